@@ -1,0 +1,3 @@
+from likarchive.cli.main import main
+
+main()

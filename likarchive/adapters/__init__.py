@@ -1,0 +1,1 @@
+"""Archives as likelihoods inside other fitters."""

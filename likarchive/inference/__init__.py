@@ -1,0 +1,1 @@
+"""Priors, credible and Wilks results, limits and combination."""

@@ -1,0 +1,1 @@
+"""Parameters, maps and archives: immutable, valid once built, no I/O."""

@@ -1,0 +1,1 @@
+"""Interpolation, quadrature and level sets, on bare arrays."""

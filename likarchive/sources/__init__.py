@@ -1,0 +1,1 @@
+"""Ways to make an archive: recipes, file readers, models and scans."""

@@ -1,0 +1,1 @@
+"""Archives on disk, their schemas, and safe writing."""

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from likarchive.cli.main import main
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real released files."""
+    if not DATA.is_dir():
+        pytest.skip("the released files in ../shared/data are not here")
+    return DATA
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Run a command in an empty folder and check its exit status; a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
