@@ -7,6 +7,9 @@ from likarchive._version import __version__ as __version__
 
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
+    "Archive": "model.archive",
+    "Parameter": "model.parameter",
+    "from_arrays": "sources.arrays",
     "LikarchiveError": "errors",
     "LikarchiveWarning": "errors",
 }

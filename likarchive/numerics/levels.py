@@ -28,7 +28,9 @@ def parse_level(level: Level) -> float:
 
 
 def parse_levels(levels: Level | Iterable[Level]) -> tuple[float, ...]:
-    parsed = tuple(map(parse_level, [levels] if isinstance(levels, str) or not isinstance(levels, Iterable) else levels))
+    parsed = tuple(
+        map(parse_level, [levels] if isinstance(levels, str) or not isinstance(levels, Iterable) else levels)
+    )
     if not parsed:
         raise LikarchiveError("no level was given", "Give at least one, such as 90%")
     return parsed

@@ -109,7 +109,15 @@ class Table:
             start = rf"\noindent{{\small\renewcommand{{\arraystretch}}{{1.3}}\begin{{tabular}}{{{''.join(spec)}}}"
             # A tabular cannot break across pages.
             for first in range(0, len(body), 30):
-                lines += [start, r"\hline", head, r"\hline", *body[first : first + 30], r"\hline", r"\end{tabular}}\par"]
+                lines += [
+                    start,
+                    r"\hline",
+                    head,
+                    r"\hline",
+                    *body[first : first + 30],
+                    r"\hline",
+                    r"\end{tabular}}\par",
+                ]
         return "\n".join([*lines, *(rf"\noindent {latex_text(note)}\par" for note in self.notes)])
 
 

@@ -1,0 +1,22 @@
+"""Size limits, all far above real use. docs/limits.md lists them."""
+
+import math
+from collections.abc import Iterable
+
+from likarchive.errors import LikarchiveError
+
+MAX_AXES = 6
+MAX_NODES = 10_000_000  # on one axis
+MAX_CELLS = 2**30  # in all the arrays of one archive
+MAX_SLICES = 10_000  # with a grid of their own
+MAX_METADATA_BYTES = 16 * 2**20
+MAX_NESTING = 32
+
+
+def check_cells(shape: Iterable[int], what: str = "the map", remedy: str = "Use fewer points or fewer axes") -> None:
+    """Refuse an array before it is allocated."""
+    sizes = [int(n) for n in shape]
+    if math.prod(sizes) > MAX_CELLS:
+        raise LikarchiveError(
+            f"{what} would have {' x '.join(map(str, sizes))} cells, more than the limit of {MAX_CELLS:,}", remedy
+        )

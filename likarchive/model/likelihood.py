@@ -1,0 +1,149 @@
+"""A map as a function of its parameters, for fitters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.model.profile import peak
+from likarchive.numerics.arrays import Array, blocks
+from likarchive.numerics.interpolant import Interpolant
+from likarchive.numerics.resampling import window
+
+_RULES = ("error", "excluded", "nearest")
+_TABLE_CELLS = 2**27  # the most coefficients to keep; beyond it each point gets a local interpolant
+
+
+class Likelihood:
+    """ln(L/Lmax) of an archive; each conditional slice has its own Lmax."""
+
+    def __init__(self, conditional: Parameter | None, slices: Sequence[Map]) -> None:
+        self._conditional = conditional
+        self._slices = [_Slice(grid) for grid in slices]
+        self._names = {*slices[0].names, *([conditional.name] if conditional else [])}
+
+    def __call__(self, point: Mapping[str, Any], outside: str | float) -> Any:
+        if point.keys() != self._names:
+            name = min(point.keys() - self._names or self._names - point.keys())
+            cause = f"there is no parameter '{name}'" if name in point else f"no value was given for {name}"
+            raise LikarchiveError(cause, choices(name, sorted(self._names)) if name in point else f"Pass {name}=...")
+        if outside not in _RULES and (isinstance(outside, str) or math.isnan(outside)):
+            raise LikarchiveError(f"outside={outside!r} is not a rule", choices(outside, _RULES) + ", or a number")
+        if all(isinstance(value, float | int | str) for value in point.values()):
+            index = self._conditional.index(point[self._conditional.name]) if self._conditional else 0
+            return self._slices[index].one(point, outside)
+        arrays = dict(zip(point, np.broadcast_arrays(*point.values()), strict=True))
+        shape = next(iter(arrays.values())).shape
+        flat = {name: values.ravel() for name, values in arrays.items()}
+        if self._conditional is None:
+            return self._slices[0].many(flat, outside).reshape(shape)[()]
+        indices = _indices(self._conditional, flat[self._conditional.name])
+        result = np.empty(len(indices))
+        for index in np.unique(indices):
+            chosen = indices == index
+            result[chosen] = self._slices[index].many({name: x[chosen] for name, x in flat.items()}, outside)
+        return result.reshape(shape)[()]
+
+
+def _indices(parameter: Parameter, values: Array) -> Array:
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return np.array([parameter.index(value) for value in distinct.tolist()], int)[inverse]
+
+
+class _Slice:
+    def __init__(self, grid: Map) -> None:
+        self._stored = grid
+        self._parameters = grid.parameters
+
+    @cached_property
+    def _grid(self) -> Map:
+        return Map(self._parameters, np.asarray(self._stored.q)).bridged()
+
+    @cached_property
+    def _floor(self) -> float:
+        return peak(self._grid.constrained().zoomed()).q
+
+    @cached_property
+    def _interpolant(self) -> Interpolant | None:
+        axes = len(self._parameters)
+        return self._grid.interpolant() if self._grid.q.size * (1 + axes * (axes + 1) // 2) <= _TABLE_CELLS else None
+
+    def one(self, point: Mapping[str, Any], outside: str | float) -> float:
+        """The common case in plain floats; whatever is unusual goes the way of arrays."""
+        place: list[Any] = []
+        penalty = 0.0
+        for p in self._parameters:
+            x = point[p.name]
+            if p.labels is not None:
+                place.append(p.index(x))
+            elif not isinstance(x, str) and (p.period or p.low <= x <= p.high) and math.isfinite(x):
+                place.append(float(p.on_knots(x)))
+                penalty += p.penalty(x) if p.constraint else 0
+        if len(place) == len(self._parameters) and self._interpolant:
+            q = self._interpolant.at(place) + penalty
+            if not math.isnan(q):
+                return float(self._floor - q) / 2
+        return float(self.many({name: np.array([x]) for name, x in point.items()}, outside)[0])
+
+    def many(self, point: Mapping[str, Array], outside: str | float) -> Array:
+        count = len(next(iter(point.values())))
+        result = np.empty(count)
+        for block in blocks(count, 1, 2**13):
+            part = {name: x[block] for name, x in point.items()}
+            result[block] = (self._floor - self._q(part, outside == "nearest")) / 2
+        unknown = np.isnan(result)
+        if unknown.any():
+            if outside in ("error", "nearest"):
+                raise self._unknown({p.name: point[p.name][unknown.argmax()] for p in self._parameters})
+            result[unknown] = -np.inf if outside == "excluded" else outside
+        return result
+
+    def _q(self, point: Mapping[str, Array], nearest: bool) -> Array:
+        place: list[Array] = []
+        penalty: Any = 0.0
+        forbidden: Any = False
+        for p in self._parameters:
+            if p.labels is not None:
+                place.append(_indices(p, point[p.name]))
+                continue
+            if point[p.name].dtype.kind not in "fiu" or np.isnan(point[p.name]).any():
+                raise LikarchiveError(f"a value of {p.name} is not a number", "Check what the fitter passes")
+            x = point[p.name].astype(float, copy=False)
+            if not p.period:
+                forbidden = forbidden | (x < p.low) | (x > p.high)
+            if p.constraint:
+                penalty = penalty + p.penalty(x)
+            place.append(p.on_knots(x.clip(*p.values[[0, -1]]) if nearest and not p.period else x))
+        with np.errstate(invalid="ignore", over="ignore"):
+            if self._interpolant:
+                q = self._interpolant.at(place)
+            else:
+                q = np.array([self._local(each) for each in zip(*(x.tolist() for x in place), strict=True)])
+        return np.where(forbidden, np.inf, q + penalty)
+
+    def _local(self, place: Sequence[Any]) -> float:
+        nodes, index, at = {}, [], list(place)
+        for axis, (p, u) in enumerate(zip(self._parameters, place, strict=True)):
+            if p.continuous:
+                near = window(p.knots[0], np.array([u]))
+                nodes[axis] = p.knots[0][near]
+                index.append(p.knots[1][near])
+            else:
+                index.append(np.array([u]))
+                at[axis] = 0
+        return float(Interpolant(np.asarray(self._grid.q)[np.ix_(*index)], nodes).at(at))
+
+    def _unknown(self, point: Mapping[str, Any]) -> LikarchiveError:
+        where = ", ".join(f"{name} = {value}" for name, value in point.items())
+        for p in self._parameters:
+            if p.continuous and not p.period and not p.values[0] <= point[p.name] <= p.values[-1]:
+                return LikarchiveError(
+                    f"{where} is outside the scan, which covers {p.name} in [{p.values[0]:g}, {p.values[-1]:g}]",
+                    "Stay inside it, or pass outside='excluded', 'nearest' or a number",
+                )
+        return LikarchiveError(f"the map is not known at {where}", "Pass outside='excluded' or a number")

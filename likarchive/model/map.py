@@ -1,0 +1,215 @@
+"""A map: q on a rectilinear grid, as a function."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices
+from likarchive.model.ceilings import MAX_AXES, check_cells
+from likarchive.model.parameter import Parameter, number
+from likarchive.numerics import holes
+from likarchive.numerics.arrays import Array, LazyArray, Values, along, by_slab, node_profiles, slabs, taken
+from likarchive.numerics.interpolant import Interpolant
+from likarchive.numerics.refinement import zoomed_in
+from likarchive.numerics.resampling import resample
+
+LAYERS = ("q", "asimov", "toys")
+LARGE_CELLS = 4_000_000  # beyond this a map is reduced on its stored nodes
+_CELLS_IN_SUPPORT = {1: 128, 2: 64, 3: 36}
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """q = -2 ln L, up to a constant, on the nodes of ``parameters``; +inf is excluded and NaN unknown.
+
+    ``asimov`` has the shape of ``q``, and ``toys`` one more leading axis. Axes are numbered from the end, so that one
+    number serves all three.
+    """
+
+    parameters: tuple[Parameter, ...]
+    q: Values
+    asimov: Values | None = None
+    toys: Values | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.names)) != len(self.names) or len(self.names) > MAX_AXES:
+            raise LikarchiveError(
+                f"a map has up to {MAX_AXES} parameters with distinct names, not {', '.join(self.names)}",
+                "Rename or remove some",
+            )
+        shape = tuple(len(p.values) for p in self.parameters)
+        for name, values in self.layers().items():
+            if values.shape[name == "toys" :] != shape or not values.size:
+                raise LikarchiveError(
+                    f"{'the map' if name == 'q' else name} has shape {values.shape}, but the axes "
+                    f"({', '.join(self.names)}) have {shape} nodes",
+                    "Give one dimension for each parameter, in order (toys have one more, in front)",
+                )
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(p.name for p in self.parameters)
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self.parameters[self.axis(name)]
+
+    def axis(self, name: str) -> int:
+        if name not in self.names:
+            raise LikarchiveError(f"there is no parameter '{name}'", choices(name, self.names))
+        return self.names.index(name) - len(self.names)
+
+    def layers(self) -> dict[str, Values]:
+        return {name: getattr(self, name) for name in LAYERS if getattr(self, name) is not None}
+
+    def observed(self) -> "Map":
+        """Without the Asimov map and the toys."""
+        return self if len(self.layers()) == 1 else Map(self.parameters, self.q)
+
+    @property
+    def large(self) -> bool:
+        return self.q.size > LARGE_CELLS
+
+    def changed(self, parameters: Sequence[Parameter], change: Callable[[Any], Values]) -> "Map":
+        """A map on ``parameters`` with ``change`` applied to each layer."""
+        return Map(tuple(parameters), **{name: change(values) for name, values in self.layers().items()})
+
+    def having(self, *parameters: Parameter) -> tuple[Parameter, ...]:
+        """This map's parameters, with these in place of their namesakes."""
+        new = {p.name: p for p in parameters}
+        return tuple(new.get(p.name, p) for p in self.parameters)
+
+    def without(self, name: str) -> tuple[Parameter, ...]:
+        return tuple(p for p in self.parameters if p.name != name)
+
+    def selected(self, name: str, index: Any, parameter: Parameter | None = None) -> "Map":
+        """The nodes ``index`` of one axis, which ``parameter`` may describe anew."""
+        nodes = np.asarray(index)
+        parameters = self.having(parameter or self[name].selected(nodes))
+        return self.changed(parameters, lambda values: taken(values, nodes, self.axis(name)))
+
+    def ordered(self, names: Sequence[str]) -> "Map":
+        if tuple(names) == self.names:
+            return self
+        source, target = [self.axis(name) for name in names], range(-len(names), 0)
+        return self.changed([self[name] for name in names], lambda v: np.moveaxis(np.asarray(v), source, target))
+
+    def resampled(self, values: Mapping[str, Array]) -> "Map":
+        """The map on other nodes; unknown where they lie outside the scan."""
+        new = [self[name].with_values(x) for name, x in values.items() if not np.array_equal(x, self[name].values)]
+        if not new:
+            return self
+        parameters = self.having(*new)
+        check_cells(len(p.values) for p in parameters)
+        axes = {self.axis(p.name): (*self[p.name].knots, self[p.name].on_knots(p.values)) for p in new}
+        return self.changed(parameters, lambda layer: resample(layer, axes))
+
+    def fixed(self, name: str, value: Any) -> "Map":
+        """The slice at a label or value, without that axis."""
+        parameter = self[name]
+        if not parameter.continuous:
+            return self.selected(name, [parameter.index(value)]).squeezed(name)
+        x, (first, last) = number(value, name), parameter.values[[0, -1]]
+        inside = x if parameter.period else min(max(x, first), last)
+        if not abs(x - inside) <= parameter.rounding[int(x > last)]:
+            raise LikarchiveError(f"{name} = {x:g} is outside the scan", f"Choose a value in [{first:g}, {last:g}]")
+        return self.resampled({name: np.array([inside])}).squeezed(name)
+
+    def squeezed(self, name: str) -> "Map":
+        return self.changed(self.without(name), lambda values: np.asarray(values).squeeze(self.axis(name)))
+
+    def slices(self, name: str) -> Iterator["Map"]:
+        """The slice at each node of one axis."""
+        for index in range(len(self[name].values)):
+            yield self.selected(name, [index]).squeezed(name)
+
+    def interpolant(self) -> Interpolant:
+        """q as a function of the knots' coordinates; discrete and conditional axes take indices."""
+        q, nodes = np.asarray(self.q), {}
+        for p in self.parameters:
+            if p.continuous:
+                nodes[self.axis(p.name)], index = p.knots
+                q = np.asarray(taken(q, index, self.axis(p.name)))
+        return Interpolant(q, nodes)
+
+    @cached_property
+    def has_holes(self) -> bool:
+        return any(np.isnan(slab.min()) for _, slab in slabs(self.q if self.q.ndim else np.reshape(self.q, 1)))
+
+    def bridged(self) -> "Map":
+        """With single unknown nodes interpolated across."""
+        return self._patched(holes.bridged)
+
+    def filled(self) -> "Map":
+        """With a guess in every unknown cell, to see whether they could matter."""
+        return self._patched(holes.filled)
+
+    def _patched(self, patch: Callable[[Array, Mapping[int, Array]], Array]) -> "Map":
+        if not self.has_holes:
+            return self
+        # A slab of a lazy array has no neighbours along the first axis.
+        axes = [p for p in self.parameters[isinstance(self.q, LazyArray) :] if p.continuous]
+        nodes = {self.axis(p.name): p.knots[0] if p.period else p.coordinate(p.values) for p in axes}
+
+        def change(_: slice, q: Array) -> Array:
+            wrapped = {self.axis(p.name): p.knots[1] for p in axes if p.period}
+            for axis, index in wrapped.items():
+                q = q.take(index, axis)
+            q = patch(q, nodes)
+            for axis, index in wrapped.items():
+                first = (len(index) - index.max() - 2) // 2
+                q = q.take(first + np.arange(index.max() + 1), axis)
+            return q
+
+        return self.changed(self.parameters, lambda values: by_slab(values, change))
+
+    def constrained(self, names: Sequence[str] | None = None) -> "Map":
+        """With the constraints of these parameters (by default all) added to q, on nodes that resolve them."""
+        result = self
+        for parameter in self.parameters:
+            if parameter.constraint and (names is None or parameter.name in names):
+                result = result._with_penalty(parameter)
+        return result
+
+    def _with_penalty(self, parameter: Parameter) -> "Map":
+        edges, axis = parameter.edges, self.axis(parameter.name)
+        for _ in range(0 if self.large else 4):
+            edges = zoomed_in(edges, parameter.penalty(edges), 24)
+        finer = self.resampled({parameter.name: edges[:-1] if parameter.period else edges})
+        nodes = finer[parameter.name]
+        penalty = nodes.penalty(nodes.values)
+
+        def add(rows: slice, q: Array) -> Array:
+            return q + along(penalty[rows] if axis == -q.ndim else penalty, axis, q.ndim)
+
+        return finer.changed(finer.having(nodes.replace(constraint=None)), lambda values: by_slab(values, add))
+
+    def finer_nodes(self, cells: int) -> dict[str, Array]:
+        """New nodes for each axis that has fewer than about ``cells`` cells where the probability lies."""
+        nodes = {}
+        for p, profile in zip(self.parameters, node_profiles(self.q), strict=True):
+            if p.continuous:
+                # Even steps in the parameter itself, which stay apart at the end of a trigonometric branch.
+                edges = zoomed_in(p.edges, np.append(profile, profile[0]) if p.period else profile, cells)
+                if len(edges) > len(p.edges):
+                    nodes[p.name] = edges[:-1] if p.period else edges
+        return nodes
+
+    def zoomed(self) -> "Map":
+        """The same function on nodes that are closer where the probability lies (up to three continuous axes)."""
+        cells = _CELLS_IN_SUPPORT.get(sum(p.continuous for p in self.parameters))
+        return self.resampled(self.finer_nodes(cells)) if cells and not self.large else self
+
+    def thinned(self) -> "Map":
+        """With every other node dropped; the ends of the axes and of the branches stay."""
+        result = self
+        for p in self.parameters:
+            if p.continuous and len(p.values) > 2 + bool(p.period):
+                keep = np.arange(len(p.values)) % 2 == 0
+                if not p.period:
+                    keep |= np.bincount(p.knots[1]) > 1
+                    keep[-1] = True
+                result = result.selected(p.name, np.flatnonzero(keep))
+        return result

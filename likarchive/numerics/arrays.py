@@ -1,0 +1,122 @@
+"""Array types, and arrays too large to hold, which are read slab by slab."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likarchive.numerics.progress import progress
+
+Array = NDArray[Any]
+LAZY_CELLS = 2**25  # larger arrays stay on disk
+SLAB_CELLS = 2**21
+CACHE_CELLS = 2**16  # temporaries of this size stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class LazyArray:
+    """A float64 array whose rows ``start:stop`` are read or computed on demand."""
+
+    shape: tuple[int, ...]
+    read: Callable[[int, int], Array]
+    slab_cells: int = SLAB_CELLS
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        start, stop, _ = rows.indices(len(self))
+        return self.read(start, stop)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return gathered(self, lambda _, slab: slab)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)
+
+
+Values = Array | LazyArray
+
+
+def blocks(rows: int, row_cells: int, cells: int = CACHE_CELLS) -> list[slice]:
+    """Split ``rows`` rows into runs of about ``cells`` cells."""
+    step = max(1, cells // max(1, row_cells))
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def slabs(values: Values, description: str = "Reading") -> Iterator[tuple[slice, Array]]:
+    """Runs of rows with their content; a progress bar shows for a lazy array."""
+    lazy = isinstance(values, LazyArray)
+    runs = blocks(len(values), math.prod(values.shape[1:]), getattr(values, "slab_cells", SLAB_CELLS))
+    for rows in progress(runs, description, show=None if lazy else False):
+        yield rows, values[rows]
+
+
+def gathered(values: Values, change: Callable[[slice, Array], Array], description: str = "Reading") -> Array:
+    """The results of ``change(rows, slab)``, which keeps the number of rows, as one array."""
+    result = np.empty(0)
+    for rows, slab in slabs(values, description):
+        part = change(rows, slab)
+        if rows.start == 0:
+            result = np.empty((len(values), *part.shape[1:]))
+        result[rows] = part
+    return result
+
+
+def by_slab(values: Values, change: Callable[[slice, Array], Array], shape: tuple[int, ...] | None = None) -> Values:
+    """``change(rows, slab)`` of the whole array, which stays lazy while it is large."""
+    if not isinstance(values, LazyArray):
+        return change(slice(None), values)
+    return lazy_if_large(shape or values.shape, lambda start, stop: change(slice(start, stop), values[start:stop]))
+
+
+def lazy_if_large(shape: tuple[int, ...], read: Callable[[int, int], Array], slab_cells: int = SLAB_CELLS) -> Values:
+    values = LazyArray(shape, read, slab_cells)
+    return values if values.size > LAZY_CELLS else np.asarray(values)
+
+
+def taken(values: Values, index: Array, axis: int) -> Values:
+    """``np.take`` for arrays that may be lazy."""
+    axis %= values.ndim
+    if len(index) == values.shape[axis] and np.array_equal(index, np.arange(len(index))):
+        return values
+    shape = (*values.shape[:axis], len(index), *values.shape[axis + 1 :])
+    if axis or not isinstance(values, LazyArray):
+        return by_slab(values, lambda _, slab: slab.take(index, axis), shape)
+    return lazy_if_large(shape, lambda start, stop: np.concatenate([values[i : i + 1] for i in index[start:stop]]))
+
+
+def along(vector: Array, axis: int, ndim: int) -> Array:
+    """``vector`` shaped to broadcast along ``axis``."""
+    return vector.reshape([-1 if k == axis % ndim else 1 for k in range(ndim)])
+
+
+def others(axis: int, ndim: int) -> tuple[int, ...]:
+    return tuple(k for k in range(ndim) if k != axis % ndim)
+
+
+def lowest(values: Array, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Array:
+    """The minimum over known values; NaN where there are none."""
+    return np.fmin.reduce(values, axis=axis, keepdims=keepdims)
+
+
+def node_profiles(values: Values) -> list[Array]:
+    """For each axis, the lowest value at each of its nodes."""
+    profiles = [np.full(n, np.nan) for n in values.shape]
+    for rows, slab in slabs(values):
+        profiles[0][rows] = lowest(slab, others(0, slab.ndim))
+        rest = lowest(slab, 0)
+        for axis in range(rest.ndim):
+            np.fmin(profiles[axis + 1], lowest(rest, others(axis, rest.ndim)), out=profiles[axis + 1])
+    return profiles

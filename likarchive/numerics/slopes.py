@@ -1,0 +1,160 @@
+"""Node slopes for a cubic interpolant that is exact for a quadratic and does not ring.
+
+Each cell gets the parabola through its ends whose curvature blends the second differences at those ends; each node
+gets the blend of the slopes of the two parabolas that meet there. The blend is the mean of two similar numbers, and
+tends to the smaller of two very different ones, so a cliff never leaks into its neighbours.
+"""
+
+import itertools
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from likarchive.numerics.arrays import Array, along, blocks, lowest, others
+
+Terms = dict[tuple[int, ...], Array]
+_HARMLESS = 0.05  # in q, at a control point; the surface itself goes a fifth as far
+_CONFIRMED = 4  # how far a cell's curvature may exceed that of the next node out
+
+
+def blend(a: Array, b: Array) -> Array:
+    """Van Albada's mean, and zero for opposite signs."""
+    product = a * b
+    squares = a * a
+    squares += b * b
+    squares += 1e-300
+    np.maximum(product, 0, out=product)
+    product *= a + b
+    product /= squares
+    return product
+
+
+def derivatives(q: Array, steps: Mapping[int, Array]) -> Terms:
+    """``q``, its slopes and its mixed second derivatives, keyed by the axes that they are taken along.
+
+    NaN in ``q``, or in a step, marks where the data stop. Every term is finite, and zero at such nodes.
+    """
+    terms: Terms = {(): q}
+    for axis, step in steps.items():
+        terms[axis,] = _by_lines(line_slopes, q, axis, step)
+    for a, b in itertools.combinations(sorted(steps), 2):
+        # Both orders, so that the result does not depend on the order of the axes.
+        terms[a, b] = _by_lines(_twists, terms[a,], b, steps[b])
+        terms[a, b] += _by_lines(_twists, terms[b,], a, steps[a])
+        terms[a, b] *= 0.5
+    if np.isnan(q.sum()):
+        terms = {key: np.where(np.isnan(q), 0.0, term) for key, term in terms.items()}
+    if q.ndim > 1:
+        _stop_undershoot(terms, q, steps)
+    return terms
+
+
+def line_slopes(q: Array, step: Array) -> Array:
+    """Slopes along the first axis of ``q``; ``step`` broadcasts against its differences."""
+    secant = (q[1:] - q[:-1]) / step
+    second = np.full((len(q) + 2, *q.shape[1:]), np.nan)  # row i + 1 belongs to node i
+    np.subtract(secant[1:], secant[:-1], out=second[2:-2])
+    second[2:-2] /= step[1:] + step[:-1]
+    curvature = blend(second[1:-2], second[2:-1])
+
+    # Two low nodes between cliffs look like a deep parabola, unless the nodes further out disagree.
+    support = np.fmax(second[:-3] * curvature, second[3:] * curvature)
+    support *= _CONFIRMED
+    doubted = np.flatnonzero(curvature * curvature > np.maximum(support, 0, out=support))
+    curvature.flat[doubted] = support.flat[doubted] / curvature.flat[doubted]
+
+    _continue_to_ends(curvature, second, secant, np.broadcast_to(step, secant.shape))
+    curvature *= step
+    return _join(secant + curvature, secant - curvature)
+
+
+def _continue_to_ends(curvature: Array, second: Array, secant: Array, step: Array) -> None:
+    """Give the last cell before an edge or a gap the curvature that its neighbours lead to."""
+    cell, line = np.nonzero(np.isnan(curvature) > np.isnan(secant))
+    left, right = second[cell + 1, line], second[cell + 2, line]
+    inward = np.where(np.isnan(left), 1, -1)
+    near = curvature[np.clip(cell + inward, 0, len(curvature) - 1), line]
+    far = curvature[np.clip(cell + 2 * inward, 0, len(curvature) - 1), line]
+    trend = np.where(np.isnan(far), 0, np.clip(near - far, -abs(near) / 2, abs(near) / 2))
+    own = np.fmax(left, right)
+    guess = near + trend
+    # With nothing beyond to confirm it, the curve may turn round in this cell only as far as its curvature is steady.
+    most = np.maximum(abs(secant[cell, line]) / step[cell, line], abs(guess) - 4 * abs(own - near))
+    guess = np.where(np.isnan(near), own, np.minimum(np.maximum(guess, -most), most))
+    curvature[cell, line] = np.where(np.isnan(own), 0, guess)
+
+
+def _join(at_end: Array, at_start: Array) -> Array:
+    """One slope per node from each cell's slopes at its two ends; one-sided at edges and gaps."""
+    slopes = np.empty((len(at_end) + 1, *at_end.shape[1:]))
+    slopes[0], slopes[1:-1], slopes[-1] = at_start[0], blend(at_end[:-1], at_start[1:]), at_end[-1]
+    if np.isnan(slopes.sum()):
+        np.copyto(slopes[1:-1], np.fmax(at_end[:-1], at_start[1:]), where=np.isnan(slopes[1:-1]))
+        slopes[np.isnan(slopes)] = 0
+    return slopes
+
+
+def _twists(slopes: Array, step: Array) -> Array:
+    secant = (slopes[1:] - slopes[:-1]) / step
+    return _join(secant, secant)
+
+
+def _by_lines(rule: Callable[[Array, Array], Array], values: Array, axis: int, step: Array) -> Array:
+    """``rule(lines, step)`` on blocks of the lines along ``axis``."""
+    moved = np.moveaxis(values, axis, 0)
+    lines = moved.reshape(len(moved), -1)
+    result = np.empty(lines.shape)
+    for block in blocks(lines.shape[1], len(lines), 2**14):
+        result[:, block] = rule(np.ascontiguousarray(lines[:, block]), step[:, None])
+    return np.moveaxis(result.reshape(moved.shape), 0, axis)
+
+
+def _stop_undershoot(terms: Terms, q: Array, steps: Mapping[int, Array]) -> None:
+    """Shrink the derivatives of nodes whose slopes, each safe alone, would together dig below their neighbours.
+
+    That happens at the foot of a wall that runs diagonally across the grid. A node's Bezier control points may lie as
+    low as its lowest neighbour, less the dip that the curvature all around it accounts for.
+    """
+    drop, fall, reach = np.zeros(q.shape), np.zeros(q.shape), {}
+    for axis, step in steps.items():
+        first, rest = [(slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None))]
+        rise = q[rest] - q[first]
+        np.fmax(fall[rest], rise, out=fall[rest])
+        np.fmax(fall[first], -rise, out=fall[first])
+        # A third of the step that leads downhill, where there is one.
+        third = (rise * 0 + along(step / 3, axis, q.ndim)) if np.isnan(rise.sum()) else along(step / 3, axis, q.ndim)
+        slope, downhill = terms[axis,], np.zeros(q.shape)
+        np.fmax(downhill[rest], slope[rest] * third, out=downhill[rest])
+        np.fmax(downhill[first], slope[first] * -third, out=downhill[first])
+        drop += downhill
+        padded = np.pad(np.nan_to_num(step), 1)
+        reach[axis] = along(np.maximum(padded[1:], padded[:-1]), axis, q.ndim)
+    for key, term in terms.items():
+        if len(key) == 2:
+            drop += np.abs(term) * (reach[key[0]] * reach[key[1]] / 9)
+    fall *= max(1, len(steps) / 3)
+    fall += _HARMLESS
+    nodes = np.nonzero(drop > fall)
+    if not len(nodes[0]):
+        return
+    dip = sum(_trusted_sag(q, nodes, axis, step, reach[axis].ravel()[nodes[axis]]) for axis, step in steps.items())
+    share = np.minimum((fall[nodes] + np.square(dip) / 2) / drop[nodes], 1)
+    for key, term in terms.items():
+        if key:
+            term[nodes] *= share
+
+
+def _trusted_sag(q: Array, nodes: tuple[Array, ...], axis: int, step: Array, reach: Array) -> Array:
+    """The root of curvature times step squared along ``axis``, as far as this line and those beside it agree."""
+    window = nodes[axis] + np.arange(-3, 4)[:, None]
+    padded = np.concatenate([[np.nan] * 3, step, [np.nan] * 3])[window[:-1] + 3]
+    seconds = []
+    for other, shift in [(axis, 0), *itertools.product(others(axis, q.ndim), (-1, 1))]:
+        index = list(nodes)
+        index[other] = (nodes[other] + shift).clip(0, q.shape[other] - 1)
+        index[axis] = window.clip(0, len(step))
+        secant = np.diff(q[tuple(index)], axis=0) / padded
+        seconds.append(np.abs(np.diff(secant, axis=0) / (padded[1:] + padded[:-1])))
+    least, most = lowest(np.concatenate(seconds), 0), -lowest(-np.concatenate(seconds), 0)
+    sag = np.sqrt(np.nan_to_num(least)) * reach
+    return np.where(most > _CONFIRMED * least, np.minimum(sag, 1), sag)
