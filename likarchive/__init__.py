@@ -9,6 +9,7 @@ from likarchive._version import __version__ as __version__
 _HOMES = {
     "Archive": "model.archive",
     "Parameter": "model.parameter",
+    "build": "sources.recipe",
     "from_arrays": "sources.arrays",
     "LikarchiveError": "errors",
     "LikarchiveWarning": "errors",

@@ -11,6 +11,8 @@ from typing import Any
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 
+TOY = Parameter("toy_number")  # the leading axis that a file of toys is asked for
+
 
 @dataclass(frozen=True)
 class Request:

@@ -1,0 +1,211 @@
+"""From a recipe to an archive."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, PathLike, choices
+from likarchive.model.archive import Archive, Critical
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.model.tidying import tidied
+from likarchive.numerics.levels import parse_level
+from likarchive.sources import stacking
+from likarchive.sources.arrays import new_archive
+from likarchive.sources.recipefile import Recipe, load_recipe
+from likarchive.sources.source import TOY, Reading, Request
+from likarchive.sources.text import reading
+from likarchive.sources.yamlfile import Key
+from likarchive.storage.schemas import check
+
+MAP_FILES = ("table", "root", "hepdata")
+KINDS = (*MAP_FILES, "samples", "pyhf", "poisson", "gaussian", "binomial")
+_STEPS = ("source", "asimov", "toys", "critical")
+
+
+def build(recipe: PathLike | Mapping[str, Any]) -> Archive:
+    """The archive that a recipe describes.
+
+    ``recipe`` is a YAML file, whose paths are relative to it, or the same keys as a mapping, whose paths are relative
+    to the working folder. docs/recipes.md lists the keys.
+    """
+    loaded = load_recipe(recipe)
+    keys, sources = loaded.keys, _Sources(loaded)
+    parameters = _parameters(loaded)
+    maps = sources.maps(("source",), keys["source"], parameters)
+    if not any("offset" in source for source in _listed(keys["source"])) and _kinds(keys["source"]) <= {*MAP_FILES}:
+        with loaded.at("source"):
+            stacking.refuse_lost_odds(maps)
+    metadata = _metadata(keys, sources.readings)
+    for layer in ("asimov", "toys"):
+        if layer in keys:
+            with loaded.at(layer):
+                maps = _with_layer(maps, layer, sources, parameters)
+    critical = [_critical(index, sources, parameters) for index in range(len(keys.get("critical", ())))]
+    if notes := [*keys.get("notes", ()), *(note for r in sources.readings for note in r.metadata.get("notes", ()))]:
+        metadata["notes"] = list(dict.fromkeys(notes))
+    files = dict.fromkeys(file for r in sources.readings for file in r.files)
+    steps = {key: _recorded(keys[key]) for key in _STEPS if key in keys}
+    operation = {"name": "build", **steps, "files": [_fingerprint(file) for file in files]}
+    with loaded.at():
+        return new_archive(maps, metadata, operation, critical=critical)
+
+
+def _parameters(recipe: Recipe) -> tuple[Parameter, ...]:
+    parameters: dict[str, Parameter] = {}
+    for index, keys in enumerate(recipe.keys["parameters"]):
+        with recipe.at("parameters", index):
+            parameter = Parameter(**{key: value for key, value in keys.items() if key != "grid"})
+            if parameter.name in parameters:
+                raise LikarchiveError(f"there are two parameters named {parameter.name}", "Rename one")
+            parameters[parameter.name] = _on_grid(parameter, **keys["grid"]) if "grid" in keys else parameter
+    return tuple(parameters.values())
+
+
+def _on_grid(parameter: Parameter, start: float, stop: float, points: int, spacing: str | None = None) -> Parameter:
+    """The ends are in the parameter's own unit, and the steps even in the form ``spacing``."""
+    if parameter.labels:
+        raise LikarchiveError("a discrete parameter cannot have 'grid'", "Remove that key or 'labels'")
+    form = "log10" if spacing == "log" else spacing or parameter.given_as
+    with np.errstate(all="ignore"):
+        ends = parameter.coordinate(np.array([start, stop], float), form)
+        x = parameter.from_coordinate(np.linspace(ends[0], ends[1], int(points)), form)
+        reached = np.isfinite(x).all() and np.allclose(x[[0, -1]], [start, stop], 1e-6, 1e-9 * abs(stop - start))
+    if not reached or start == stop:
+        raise LikarchiveError(
+            f"there is no grid from {start:g} to {stop:g} with even steps in {form}",
+            "Give two different ends in the parameter's own unit; on a logarithmic grid both are positive",
+        )
+    x[[0, -1]] = start, stop
+    return parameter.with_values(x)
+
+
+def _listed(sources: Any) -> list[Any]:
+    return sources if isinstance(sources, list) else [sources]
+
+
+def _kinds(sources: Any) -> set[str]:
+    return {kind for source in _listed(sources) for kind in KINDS if kind in source}
+
+
+@dataclass
+class _Sources:
+    """Reads the sources of one recipe, and keeps what each gave."""
+
+    recipe: Recipe
+    readings: list[Reading] = field(default_factory=list)
+
+    def maps(self, path: Key, sources: Any, parameters: Sequence[Parameter]) -> list[Map]:
+        """The maps of a source, or of a list of sources joined along ``at`` and ``branch``."""
+        along = list(_listed(sources)[0].get("at", ()))
+        groups: dict[tuple[Any, ...], dict[str, list[Map]]] = {}
+        for index, source in enumerate(_listed(sources)):
+            with self.recipe.at(*path, *([index] if isinstance(sources, list) else [])):
+                at = source.get("at", {})
+                if at.keys() != set(along):
+                    raise LikarchiveError("the sources name different parameters in 'at'", "Name the same in each")
+                group = groups.setdefault(tuple(at[name] for name in along), {})
+                branch = str(source.get("branch", 1))
+                if branch in group:
+                    raise LikarchiveError(
+                        "this source gives the same part of the map as an earlier one",
+                        "Tell them apart with 'at' or 'branch'. For separate data, build each and combine them",
+                    )
+                group[branch] = [stacking.placed(grid, at, parameters) for grid in self._read(source, parameters)]
+        with self.recipe.at(*path):
+            parts = [grid for group in groups.values() for grid in stacking.branches_joined(list(group.values()))]
+            return stacking.stacked(parts, parameters, along) if along else parts
+
+    def _read(self, source: Mapping[str, Any], parameters: Sequence[Parameter]) -> list[Map]:
+        kinds, at = sorted(_kinds(source)), source.get("at", {})
+        if len(kinds) != 1:
+            cause = f"it is both {' and '.join(kinds)}" if kinds else "no key says what kind of source this is"
+            raise LikarchiveError(cause, choices(next(iter(source), ""), KINDS))
+        names = [p.name for p in parameters]
+        if unknown := [name for name in at if name not in names]:
+            raise LikarchiveError(f"there is no parameter '{unknown[0]}'", choices(unknown[0], names), place="at")
+        if len(at) == len(names):
+            raise LikarchiveError("'at' leaves no parameter for the source to scan", "Add the scanned parameter")
+        options = {key: value for key, value in source.items() if key not in ("at", "offset")}
+        check(options, f"source-{kinds[0]}")
+        scanned, keys = tuple(p for p in parameters if p.name not in at), self.recipe.keys
+        request = Request(options, scanned, self.recipe.folder, keys["experiment"], keys["nuisances"])
+        self.readings.append(import_module(f"likarchive.sources.{kinds[0]}").read(request))
+        offset = source.get("offset")
+        return [replace(grid, q=np.asarray(grid.q) + offset) if offset else grid for grid in self.readings[-1].maps]
+
+
+def _metadata(keys: Mapping[str, Any], readings: Sequence[Reading]) -> dict[str, Any]:
+    """The recipe's descriptive keys, over those that its sources filled in."""
+    found: dict[str, Any] = {}
+    for key in dict.fromkeys(key for r in readings for key in r.metadata):
+        values = [r.metadata[key] for r in readings if r.metadata.get(key) is not None]
+        if values and all(value == values[0] for value in values):
+            found[key] = values[0]
+        elif key == "method":
+            found[key] = {"sources": values}
+        elif values and key in ("max_level", "posterior"):
+            found[key] = min(values) if key == "max_level" else any(values)
+        elif all(isinstance(value, list) for value in values):
+            found[key] = list(dict.fromkeys(item for value in values for item in value))
+    own = {key: value for key, value in keys.items() if key not in (*_STEPS, "parameters")}
+    return {**found, **own, "observation": {**found.get("observation", {}), **own.get("observation", {})}}
+
+
+def _with_layer(maps: Sequence[Map], layer: str, sources: _Sources, parameters: Sequence[Parameter]) -> list[Map]:
+    """The maps with the recipe's ``asimov`` or ``toys`` on their nodes."""
+    source = sources.recipe.keys[layer]
+    numbered = layer == "toys" and _kinds(source) <= {*MAP_FILES}
+    given = stacking.by_slice(sources.maps((layer,), source, [TOY, *parameters] if numbered else parameters))
+    result = []
+    for at, (grid, *_) in stacking.by_slice([tidied(grid) for grid in maps]).items():
+        matches = [key for key in given if key == at or (isinstance(at, float) and math.isclose(key, at, rel_tol=1e-3))]  # type: ignore[arg-type]
+        if not matches:
+            raise LikarchiveError(f"it has no slice at {at}", "Give one for each slice of 'source'")
+        other = given[at if at in given else matches[0]][0]
+        if numbered:
+            toys = np.asarray(other.q)
+            other = Map(other.without(TOY.name), toys[0], toys=toys)
+        other = tidied(other)
+        for p in grid.parameters:
+            other = stacking.on_nodes(other, p.name, p.values) if p.continuous else other
+        if layer == "toys" and other.toys is None:
+            raise LikarchiveError("this source gives no toys", "Ask it for toys, or give a table of them")
+        result.append(replace(grid, **{layer: other.layers().get(layer, other.q)}))
+    return result
+
+
+def _critical(index: int, sources: _Sources, parameters: Sequence[Parameter]) -> Critical:
+    entry, named = sources.recipe.keys["critical"][index], {p.name: p for p in parameters}
+    with sources.recipe.at("critical", index):
+        level, names, threshold = parse_level(entry["level"]), tuple(entry["parameters"]), entry["threshold"]
+        if unknown := [name for name in names if name not in named]:
+            raise LikarchiveError(f"there is no parameter '{unknown[0]}'", choices(unknown[0], named))
+        if isinstance(threshold, int | float):
+            return Critical(level, names, float(threshold))
+        grid, *others = sources.maps(("critical", index, "threshold"), threshold, [named[name] for name in names])
+        if others:
+            raise LikarchiveError("the thresholds are on a different grid in each slice", "Give them on one grid")
+        return Critical(level, names, tidied(grid.observed()))
+
+
+def _recorded(item: Any, is_path: bool = False) -> Any:
+    """A source as the provenance keeps it: files by their base names, so that no folder of the author's shows."""
+    if isinstance(item, dict):
+        return {key: _recorded(value, key in (*KINDS, "patch")) for key, value in item.items()}
+    if isinstance(item, list):
+        return [_recorded(value, is_path) for value in item]
+    if isinstance(item, float) and not math.isfinite(item):
+        return None
+    return Path(item).name if is_path and isinstance(item, str) else item
+
+
+def _fingerprint(file: Path) -> dict[str, str]:
+    with reading(file), file.open("rb") as stream:
+        return {"name": file.name, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}

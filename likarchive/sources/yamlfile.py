@@ -1,0 +1,151 @@
+"""YAML as people type it, within limits on size, nesting and aliases.
+
+PyYAML only parses. Values follow YAML 1.2, so ``1e-47`` is a number and ``NO`` is text, and no tag builds an object.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from likarchive.errors import LikarchiveError
+from likarchive.model.ceilings import MAX_NESTING
+
+MAX_YAML_BYTES = 2**26
+MAX_ALIASED_ITEMS = 1_000_000  # that the aliases of one file may stand for
+Key = tuple[str | int, ...]
+
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_WORDS: dict[str, Any] = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WORDS |= {word.replace("inf", ".inf").replace("nan", ".nan"): float(word) for word in ("inf", "+inf", "-inf", "nan")}
+
+
+@dataclass
+class Marks:
+    """The line of each item, and how each scalar was spelt, by the keys that lead to it."""
+
+    lines: dict[Key, int] = field(default_factory=dict)
+    spellings: dict[Key, str] = field(default_factory=dict)
+
+
+@dataclass
+class _Open:
+    """A list or mapping whose end has not come yet."""
+
+    content: Any
+    path: Key
+    anchor: str | None
+    items_before: int
+    key: str | None = None  # that waits for its value
+
+
+def documents(text: str, marks: Marks | None = None) -> list[Any]:
+    """Every document in ``text`` that is not empty. Keys are always text."""
+    builder = _Builder(marks)
+    try:
+        for event in yaml.parse(text, _PARSER):
+            try:
+                builder.take(event)
+            except LikarchiveError as error:
+                error.place = f"line {event.start_mark.line + 1}"
+                raise
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or getattr(error, "reason", "")
+        raise LikarchiveError(
+            f"is not valid YAML ({problem})",
+            "Indent with spaces, and put text that has a colon, a bracket or a backslash in 'single quotes'",
+            place=mark and f"line {mark.line + 1}",
+        ) from error
+    return [document for document in builder.stack[0].content if document is not None]
+
+
+def scalar(text: str) -> Any:
+    """The value of an unquoted word."""
+    if _FLOAT.fullmatch(text):
+        return int(text) if _INTEGER.fullmatch(text) else float(text)
+    return _WORDS.get(text.lower(), text)
+
+
+class _Builder:
+    def __init__(self, marks: Marks | None) -> None:
+        self.marks = marks
+        self.stack = [_Open([], (), None, 0)]
+        self.anchors: dict[str | None, tuple[Any, int]] = {}
+        self.items = self.aliased = 0
+
+    def take(self, event: Any) -> None:
+        top = self.stack[-1]
+        if isinstance(event, yaml.CollectionEndEvent):
+            self._close()
+        elif not isinstance(event, yaml.NodeEvent):
+            return
+        elif top.key is None and isinstance(top.content, dict):
+            self._key(event, top)
+        elif isinstance(event, yaml.AliasEvent):
+            self._alias(event.anchor)
+        else:
+            self._node(event, top)
+
+    def _key(self, event: Any, top: _Open) -> None:
+        if not isinstance(event, yaml.ScalarEvent):
+            raise LikarchiveError("a key is not a plain word", "Put text that starts with a bracket in 'quotes'")
+        if event.value in top.content:
+            raise LikarchiveError(f"the key '{event.value}' is given twice", "Remove one of the two")
+        top.key = event.value
+        if self.marks:
+            self.marks.lines[(*top.path, event.value)] = event.start_mark.line + 1
+
+    def _alias(self, anchor: str | None) -> None:
+        if anchor not in self.anchors:
+            raise LikarchiveError(f"the alias *{anchor} has no finished anchor", f"Define &{anchor} first, or quote it")
+        value, size = self.anchors[anchor]
+        self.items += size
+        self.aliased += size
+        if self.aliased > MAX_ALIASED_ITEMS:
+            raise LikarchiveError(f"its aliases stand for over {MAX_ALIASED_ITEMS:,} items", "Use fewer aliases")
+        self._add(value)
+
+    def _node(self, event: Any, top: _Open) -> None:
+        if event.tag and not re.fullmatch(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)", event.tag):
+            raise LikarchiveError(f"the tag '{event.tag}' is not allowed", "Use plain numbers, text, lists and keys")
+        path: Key = ()
+        if self.marks and len(self.stack) > 1:
+            path = (*top.path, len(top.content) if top.key is None else top.key)
+            self.marks.lines.setdefault(path, event.start_mark.line + 1)
+        self.items += 1
+        if not isinstance(event, yaml.ScalarEvent):
+            if len(self.stack) > MAX_NESTING:
+                raise LikarchiveError(f"it is nested more than {MAX_NESTING} deep", "Check the brackets")
+            content: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
+            self.stack.append(_Open(content, path, event.anchor, self.items - 1))
+            return
+        is_text = event.tag.endswith("str") if event.tag else event.style
+        value = event.value if is_text else scalar(event.value)
+        if self.marks:
+            self.marks.spellings[path] = event.value
+        if event.anchor:
+            self.anchors[event.anchor] = value, 1
+        self._add(value)
+
+    def _close(self) -> None:
+        done = self.stack.pop()
+        if isinstance(done.content, dict) and "<<" in done.content:
+            merged = done.content.pop("<<")
+            for other in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(other, dict):
+                    raise LikarchiveError("'<<' merges something that has no keys", "Give it the alias of a mapping")
+                done.content = {**other, **done.content}
+        if done.anchor:
+            self.anchors[done.anchor] = done.content, self.items - done.items_before
+        self._add(done.content)
+
+    def _add(self, value: Any) -> None:
+        top = self.stack[-1]
+        if top.key is None:
+            top.content.append(value)
+        else:
+            top.content[top.key], top.key = value, None
