@@ -11,6 +11,9 @@ _HOMES = {
     "Parameter": "model.parameter",
     "build": "sources.recipe",
     "from_arrays": "sources.arrays",
+    "load": "storage.reading",
+    "save": "storage.writing",
+    "validate": "storage.reading",
     "LikarchiveError": "errors",
     "LikarchiveWarning": "errors",
 }

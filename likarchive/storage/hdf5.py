@@ -1,0 +1,99 @@
+"""Guarded access to the groups and attributes of an HDF5 file that may be damaged or may be anything at all."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5g, h5l, h5o, h5t
+
+from likarchive.errors import LikarchiveError, PathLike, located
+from likarchive.model.ceilings import MAX_SLICES
+from likarchive.storage.layout import FORMAT, check_metadata_size
+from likarchive.storage.stored import RESTORE, OpenFile
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_MAKE_ONE = "Make an archive from a recipe with 'likarchive build', or from a table with 'likarchive import'"
+_GROUPS = re.compile(r"/(slices|critical)(/(0|[1-9][0-9]*))?")
+_MAX_MEMBERS = 20 * MAX_SLICES
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[tuple[OpenFile, h5g.GroupID]]:
+    """The file and its root group, if it says that it is an archive in a format that we know."""
+    if not isinstance(path, str | os.PathLike):
+        raise LikarchiveError(f"a {type(path).__name__} is not a path", "Pass the name of an archive's file")
+    with located(path):
+        if not os.path.isfile(path):
+            raise LikarchiveError("is not a file" if os.path.exists(path) else "no such file", "Check the path")
+        try:
+            file = OpenFile(path)
+        except OSError as error:
+            raise LikarchiveError(f"cannot be read ({error.strerror})", "Check its permissions") from error
+        try:
+            if file.read(0, len(_SIGNATURE)) != _SIGNATURE:
+                what = "is not an archive: it does not begin as HDF5 does" if file.size else "is empty, not an archive"
+                raise LikarchiveError(what, _MAKE_ONE)
+            with h5py.File(file.stream, "r") as content:
+                root = h5g.open(content.id, b"/")
+                _check_format(root)
+                yield file, root
+        except LikarchiveError:
+            raise
+        # h5py turns the library's errors into all of these.
+        except (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError) as error:
+            if lengths := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
+                cause = f"the file is truncated: it has {int(lengths[1]):,} of {int(lengths[2]):,} bytes"
+                raise LikarchiveError(cause, RESTORE) from error
+            raise LikarchiveError(f"the file is damaged: {str(error).strip(chr(39))}", RESTORE) from error
+
+
+def _check_format(root: h5g.GroupID) -> None:
+    if not h5a.exists(root, b"likarchive_format"):
+        raise LikarchiveError("is HDF5, but not an archive: it has no attribute likarchive_format", _MAKE_ONE)
+    attribute, version = h5a.open(root, b"likarchive_format"), np.zeros((), np.int64)
+    if attribute.get_type().get_class() == h5t.INTEGER and attribute.shape in ((), (1,)):
+        attribute.read(version)
+    if version > FORMAT:
+        raise LikarchiveError(
+            f"it has the newer format {version}, and this version reads format {FORMAT}", "Upgrade likarchive"
+        )
+    if version != FORMAT:
+        raise LikarchiveError("its likarchive_format is not a positive integer", RESTORE)
+
+
+def text_attribute(owner: Any, name: str) -> bytes | None:
+    if not h5a.exists(owner, name.encode()):
+        return None
+    attribute = h5a.open(owner, name.encode())
+    if attribute.get_type().get_class() != h5t.STRING or attribute.shape not in ((), (1,)):
+        raise LikarchiveError(f"the attribute {name} is not text", RESTORE)
+    check_metadata_size(attribute.get_storage_size())
+    text = np.zeros((), attribute.dtype)
+    attribute.read(text)
+    return text.item()
+
+
+def members(group: h5g.GroupID, path: str = "/") -> dict[str, h5d.DatasetID]:
+    """Every dataset below ``group``, by its path. No link is followed, and no group that an archive cannot have."""
+    found: dict[str, h5d.DatasetID] = {}
+    if len(group) > MAX_SLICES:
+        raise LikarchiveError(f"it has more than {MAX_SLICES:,} members", RESTORE, place=path)
+    for name in group:
+        place = path + name.decode(errors="replace")
+        if (link := group.links.get_info(name).type) != h5l.TYPE_HARD:
+            kind = "a soft link" if link == h5l.TYPE_SOFT else "an external link"
+            raise LikarchiveError(f"it is {kind}, and an archive holds all its data itself", RESTORE, place=place)
+        member = h5o.open(group, name)
+        if isinstance(member, h5d.DatasetID):
+            found[place] = member
+        elif isinstance(member, h5g.GroupID) and _GROUPS.fullmatch(place):
+            found.update(members(member, place + "/"))
+        else:
+            raise LikarchiveError("it is no part of an archive, so the file was edited", RESTORE, place=place)
+        if len(found) > _MAX_MEMBERS:
+            raise LikarchiveError(f"it has more than {_MAX_MEMBERS:,} datasets", RESTORE)
+    return found

@@ -1,0 +1,126 @@
+"""What writer and reader agree on besides the numbers: the metadata's text, and what is there for netCDF readers."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError
+from likarchive.model.archive import Archive
+from likarchive.model.ceilings import MAX_METADATA_BYTES, MAX_NESTING
+from likarchive.model.parameter import Parameter
+from likarchive.numerics.arrays import Array
+from likarchive.storage.schemas import check
+
+FORMAT = 1
+_SLICE = "slice-number"  # not an identifier, so no parameter has this name
+_LONG_NAMES = {
+    "m2lnl": "-2 ln(L/Lmax)",
+    "asimov": "-2 ln(L/Lmax) of the Asimov data",
+    "toys": "-2 ln(L/Lmax) of each toy",
+    "threshold": "calibrated threshold on -2 ln(L/Lmax)",
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A dataset as netCDF sees it. ``values`` are given where they follow from the rest and are not in the digest."""
+
+    dimensions: tuple[str, ...]
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    values: Array | None = None
+    hidden: bool = False  # a dimension that netCDF does not show as a variable
+
+
+def variables(archive: Archive) -> dict[str, Variable]:
+    """Every dataset of the file, by its path."""
+    found: dict[str, Variable] = {}
+    if archive.conditional and len(archive.maps) > 1:
+        found[f"/{_SLICE}"] = _counter(_SLICE, len(archive.maps))
+        found.update(_axis("/", archive.conditional, _SLICE))
+    for group, (axes, layers) in archive.groups().items():
+        for parameter in axes:
+            found.update(_axis(group, parameter, parameter.name))
+        if "toys" in layers:
+            found[group + "toy"] = _counter("toy", len(layers["toys"]))
+        for name in layers:
+            dimensions = (*["toy"] * (name == "toys"), *(p.name for p in axes))
+            found[group + name] = Variable(dimensions, {"long_name": _LONG_NAMES[name]})
+    return found
+
+
+def _counter(name: str, length: int) -> Variable:
+    return Variable((name,), values=np.arange(length, dtype="<i4"))
+
+
+def _axis(group: str, parameter: Parameter, dimension: str) -> dict[str, Variable]:
+    path = group + parameter.name
+    attributes = {key: text for key, text in (("long_name", parameter.label), ("units", parameter.unit)) if text}
+    if parameter.labels is None:
+        return {path: Variable((dimension,), attributes, None if dimension == parameter.name else parameter.values)}
+    # A netCDF character array: the one form of text that has a fixed length and that both of xarray's engines decode.
+    characters = np.array([utf8(label) for label in parameter.labels]).reshape(-1, 1).view("S1")
+    letters = f"characters-{characters.shape[1]}"
+    return {
+        group + letters: replace(_counter(letters, characters.shape[1]), hidden=True),
+        path: Variable((dimension, letters), {**attributes, "_Encoding": "utf-8"}, characters),
+    }
+
+
+def root_attributes(archive: Archive, metadata: Mapping[str, Any]) -> dict[str, str]:
+    attributes = {key: metadata[key] for key in ("experiment", "title", "license") if metadata.get(key)}
+    if len(archive.maps) > 1:
+        attributes["comment"] = f"Each slice has its own grid. Its map is in the group slices/N, where N is {_SLICE}."
+    return attributes
+
+
+def utf8(text: str) -> bytes:
+    """Text as HDF5 can hold it: a zero byte would end it."""
+    return text.replace("\0", " ").encode(errors="replace")
+
+
+def check_metadata_size(size: int) -> None:
+    if size > MAX_METADATA_BYTES:
+        raise LikarchiveError(f"the metadata exceed {MAX_METADATA_BYTES:,} bytes", "Shorten the descriptive keys")
+
+
+def parsed_metadata(text: bytes) -> dict[str, Any]:
+    """The metadata in ``text``, if they are within the limits and valid under the schema."""
+    check_metadata_size(len(text))
+    too_deep = LikarchiveError(f"the metadata are nested over {MAX_NESTING} levels deep", "Flatten them")
+    try:
+        document = json.loads(
+            text.decode(), parse_float=_finite, parse_constant=_finite, parse_int=_integer, object_pairs_hook=_unique
+        )
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise LikarchiveError(f"the metadata are not valid JSON ({error})", "Build the archive again") from error
+    level = [document]
+    for _ in range(MAX_NESTING + 1):
+        nested = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
+        level = [child for children in nested for child in children]
+    if level:
+        raise too_deep
+    check(document, "archive")
+    return document
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.20} is not a finite number")
+    return number
+
+
+def _integer(text: str) -> int:
+    _finite(text)
+    return int(text)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return mapping

@@ -1,0 +1,187 @@
+"""Loading an archive, with every check that stands between a file and a number."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from h5py import h5d, h5s
+
+from likarchive.errors import LikarchiveError, PathLike, located
+from likarchive.model.archive import DATASETS, Archive, Critical
+from likarchive.model.ceilings import MAX_NODES, check_cells
+from likarchive.model.digest import content_digest
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.model.tidying import check_axis
+from likarchive.numerics.arrays import LAZY_CELLS, Array, Values, lowest
+from likarchive.storage.hdf5 import members, opened, text_attribute
+from likarchive.storage.layout import Variable, parsed_metadata, root_attributes, utf8, variables
+from likarchive.storage.stored import RESTORE, OpenFile, StoredArray, check_storage
+
+_LAYERS = (*DATASETS.values(), "threshold")
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A file that has passed every check."""
+
+    path: str
+    experiment: str
+    digest: str
+
+
+def load(path: PathLike) -> Archive:
+    """Read an archive, after checking its metadata, its structure and its digest. Very large arrays stay on disk."""
+    return _read(path, LAZY_CELLS)
+
+
+def validate(path: PathLike) -> Validation:
+    """Make the checks of ``load`` without keeping any map in memory. A bad file raises ``LikarchiveError``."""
+    archive = _read(path, 0)
+    return Validation(os.fspath(path), archive.experiment, archive.digest)
+
+
+def _read(path: PathLike, cells_in_memory: int) -> Archive:
+    with opened(path) as (file, root):
+        with located(path, "metadata"):
+            metadata = parsed_metadata(text_attribute(root, "metadata") or b"")
+        digest = metadata.pop("digest", None)
+        datasets = members(root)
+        archive = _Content(file, datasets, metadata, cells_in_memory).archive()
+        _check_structure(archive, metadata)
+        layout = variables(archive)
+        if extra := datasets.keys() ^ layout.keys():
+            cause = "it is missing" if min(extra) in layout else "it is no part of this archive"
+            raise LikarchiveError(f"{cause}, so the file was edited", RESTORE, place=min(extra))
+        _check_numbers(archive, metadata, digest)
+        _check_texts(root, root_attributes(archive, metadata))
+        for name, variable in layout.items():
+            with located(path, name):
+                _check_variable(datasets[name], variable)
+    archive.__dict__["digest"] = digest  # just verified
+    return archive
+
+
+class _Content:
+    """The archive that a file's metadata and datasets make."""
+
+    def __init__(
+        self, file: OpenFile, datasets: Mapping[str, h5d.DatasetID], metadata: dict[str, Any], cells_in_memory: int
+    ) -> None:
+        self._file, self._metadata, self._cells_in_memory = file, metadata, cells_in_memory
+        self._parameters = [Parameter(**keys) for keys in metadata["parameters"]]
+        numerical = {*_LAYERS, *(p.name for p in self._parameters if p.labels is None)}
+        self._stored: dict[str, StoredArray] = {}
+        self._cells: Counter[str] = Counter()
+        stored_bytes = 0
+        for path, dataset in datasets.items():
+            if (name := path.rpartition("/")[2]) in numerical:
+                with located(file.path, path):
+                    self._stored[path] = array = StoredArray(file, path, dataset)
+                self._cells[name] += array.size
+                stored_bytes += array.stored_bytes
+                check_cells([sum(self._cells[layer] for layer in _LAYERS)], "the archive", RESTORE)
+                if name not in _LAYERS and (len(array.shape) > 1 or self._cells[name] > MAX_NODES):
+                    raise LikarchiveError(f"an axis is a list of at most {MAX_NODES:,} nodes", RESTORE, place=path)
+                if stored_bytes > file.size:
+                    raise LikarchiveError("its datasets declare more bytes than the file has", RESTORE)
+
+    def archive(self) -> Archive:
+        count = sum(path.startswith("/slices/") and path.endswith("/m2lnl") for path in self._stored)
+        maps = [self._slice(number) for number in range(count)] if count > 1 else [self._map("/", self._parameters)]
+        critical = [self._critical(number, entry) for number, entry in enumerate(self._metadata.get("critical", ()))]
+        described = {key: value for key, value in self._metadata.items() if key not in ("parameters", "critical")}
+        return Archive(tuple(maps), json.dumps(described), tuple(critical), os.fspath(self._file.path))
+
+    def _slice(self, number: int) -> Map:
+        for p in self._parameters:
+            if p.conditional and p.labels and number >= len(p.labels):
+                raise LikarchiveError(f"there are more slices than labels of {p.name}", RESTORE)
+        own = [p.selected([number]) if p.conditional and p.labels else p for p in self._parameters]
+        return self._map(f"/slices/{number}/", own)
+
+    def _critical(self, number: int, entry: Mapping[str, Any]) -> Critical:
+        named, names = {p.name: p for p in self._parameters}, tuple(entry["parameters"])
+        if len(named.keys() & set(names)) < len(names):
+            raise LikarchiveError("its parameters are not the archive's", RESTORE, place=f"critical[{number}]")
+        if "threshold" in entry:
+            return Critical(entry["level"], names, entry["threshold"])
+        grid = self._map(f"/critical/{number}/", [named[name] for name in names], {"q": "threshold"})
+        return Critical(entry["level"], names, grid)
+
+    def _map(self, group: str, parameters: Sequence[Parameter], names: Mapping[str, str] = DATASETS) -> Map:
+        axes = []
+        for p in parameters:
+            with located(self._file.path, group + p.name):
+                axes.append(p if p.labels else p.replace(values=self._array(group + p.name).whole()))
+                check_axis(axes[-1])
+        present = {layer: name for layer, name in names.items() if layer == "q" or group + name in self._stored}
+        with located(self._file.path, group):
+            # Shapes are compared before anything is read.
+            grid = Map(tuple(axes), **{layer: self._array(group + name).lazy() for layer, name in present.items()})
+        return Map(grid.parameters, **{layer: self._values(group, name) for layer, name in present.items()})
+
+    def _values(self, group: str, name: str) -> Values:
+        array = self._stored[group + name]
+        return array.lazy() if self._cells[name] > self._cells_in_memory else array.whole()
+
+    def _array(self, path: str) -> StoredArray:
+        if path not in self._stored:
+            raise LikarchiveError("this dataset is missing, so the file was edited", RESTORE, place=path)
+        return self._stored[path]
+
+
+def _check_structure(archive: Archive, metadata: Mapping[str, Any]) -> None:
+    first, *others = archive.maps
+    conditional = [p.name for p in first.parameters if p.conditional]
+    if not bool(others) <= len(conditional) <= min(1, len(first.names) - 1):
+        raise LikarchiveError("slices need one conditional parameter, beside one that is not", RESTORE)
+    if others:
+        kinds = {
+            (*grid.layers(), getattr(grid.toys, "shape", ())[:1], len(grid[conditional[0]].values))
+            for grid in archive.maps
+        }
+        if len(kinds) > 1 or len(first[conditional[0]].values) > 1:
+            raise LikarchiveError("each group must hold one slice, with the same datasets", RESTORE, place="/slices")
+        check_axis(archive[conditional[0]])
+    if archive.metadata != metadata:
+        raise LikarchiveError("the parameters state defaults or do not match the slices", RESTORE, place="metadata")
+    slices = len(archive.conditional.values) if archive.conditional else 1
+    if np.size(metadata["offset"]) != slices or len(metadata.get("combination", range(slices))) != slices:
+        raise LikarchiveError("'offset' and 'combination' need one entry for each slice", RESTORE, place="metadata")
+
+
+def _check_numbers(archive: Archive, metadata: Mapping[str, Any], digest: str | None) -> None:
+    floors: dict[str, float] = {}
+
+    def visit(path: str, _: slice, slab: Array) -> None:
+        floors[path] = np.fmin(floors.get(path, np.nan), lowest(slab))
+
+    if content_digest(metadata, archive.arrays(), visit) != digest:
+        raise LikarchiveError("the content does not match its digest, so the file was edited or damaged", RESTORE)
+    for path, floor in floors.items():
+        if not np.isfinite(floor) and not path.startswith("/critical/"):
+            raise LikarchiveError("its lowest value is not finite", RESTORE, place=path)
+
+
+def _check_texts(owner: Any, attributes: Mapping[str, str]) -> None:
+    for name, text in attributes.items():
+        if text_attribute(owner, name) != utf8(text):
+            raise LikarchiveError(f"the attribute {name} does not match the metadata, so the file was edited", RESTORE)
+
+
+def _check_variable(dataset: h5d.DatasetID, variable: Variable) -> None:
+    """What other programs read in place of the metadata must say the same."""
+    _check_texts(dataset, variable.attributes)
+    if (expected := variable.values) is None:
+        return
+    found = np.zeros_like(expected)
+    if not check_storage(dataset) and (dataset.shape, dataset.dtype) == (expected.shape, expected.dtype):
+        dataset.read(h5s.ALL, h5s.ALL, found)
+        if np.array_equal(found, expected):
+            return
+    raise LikarchiveError("it does not match the metadata, so the file was edited or damaged", RESTORE)

@@ -1,0 +1,109 @@
+"""Saving an archive."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import h5py
+import numpy as np
+
+from likarchive.errors import LikarchiveError, PathLike, located
+from likarchive.model.archive import Archive
+from likarchive.model.digest import content_digest
+from likarchive.numerics.arrays import Array
+from likarchive.storage.chunks import GZIP_LEVEL, chunk_shape, encoded, in_parallel
+from likarchive.storage.files import atomic_file
+from likarchive.storage.layout import FORMAT, Variable, parsed_metadata, root_attributes, utf8, variables
+
+_VERSIONS = "v110", "v110"  # the oldest HDF5 format in which headers and chunk indexes all carry checksums
+_ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF looks for
+
+
+def save(archive: Archive, path: PathLike, force: bool = False) -> None:
+    """Write ``archive`` as HDF5. If writing fails or is interrupted, a file that was at ``path`` stays whole."""
+    if not isinstance(archive, Archive):
+        raise LikarchiveError(f"a {type(archive).__name__} is not an archive", "Call save(archive, path)")
+    metadata = archive.metadata
+    with located(path):
+        parsed_metadata(_json(metadata, "0" * 64))  # never write what could not be read
+    with atomic_file(path, force) as scratch, h5py.File(scratch, "w", libver=_VERSIONS, track_order=True) as file:
+        arrays, layout = archive.arrays(), variables(archive)
+        datasets, writers = {}, {}
+        for name, variable in layout.items():
+            values = arrays.get(name, variable.values)
+            datasets[name] = _dataset(file, name, values, variable)
+            if datasets[name].chunks:
+                writers[name] = _RowWriter(datasets[name])
+        _attach_dimensions(datasets, layout)
+        digest = content_digest(
+            metadata, arrays, lambda name, _, slab: writers[name].add(slab) if name in writers else None
+        )
+        file.attrs["likarchive_format"] = np.int32(FORMAT)
+        _write_texts(file, {**root_attributes(archive, metadata), "metadata": _json(metadata, digest).decode()})
+    archive.__dict__["digest"] = digest  # saves a second pass over a lazy archive
+
+
+def _json(metadata: Mapping[str, Any], digest: str) -> bytes:
+    return json.dumps({**metadata, "digest": digest}, separators=(",", ":")).encode()
+
+
+def _write_texts(owner: h5py.HLObject, texts: Mapping[str, str]) -> None:
+    """With a fixed length, text lies in the checksummed header and not in HDF5's unprotected global heap."""
+    for key, text in texts.items():
+        data = utf8(text)
+        owner.attrs[key] = np.array(data, h5py.string_dtype("utf-8", len(data)))
+
+
+def _dataset(file: h5py.File, path: str, values: Any, variable: Variable) -> h5py.Dataset:
+    *groups, name = path[1:].split("/")
+    group = file
+    for part in groups:
+        group = group[part] if part in group else group.create_group(part, track_order=True)
+    if variable.values is not None or variable.dimensions == (name,):
+        dataset = group.create_dataset(name, data=values, track_order=True)
+    else:
+        filters = {"shuffle": True, "compression": "gzip", "compression_opts": GZIP_LEVEL, "fletcher32": True}
+        chunks = chunk_shape(values.shape)
+        dataset = group.create_dataset(name, values.shape, "<f8", chunks=chunks, track_order=True, **filters)
+    _write_texts(dataset, variable.attributes)
+    return dataset
+
+
+def _attach_dimensions(datasets: Mapping[str, h5py.Dataset], layout: Mapping[str, Variable]) -> None:
+    """Every dimension scale precedes the datasets that use it."""
+    numbers: dict[str, int] = {}
+    for path, variable in layout.items():
+        dataset, (group, _, name) = datasets[path], path.rpartition("/")
+        scales = [f"{group}/{dimension}" for dimension in variable.dimensions]
+        if scales[0] != path:
+            for axis, scale in enumerate(scales):
+                h5py.h5ds.attach_scale(dataset.id, datasets[scale].id, axis)
+            continue
+        dataset.make_scale(f"{_ONLY_A_DIMENSION}{len(dataset):10d}" if variable.hidden else name)
+        numbers[path] = len(numbers)
+        dataset.attrs["_Netcdf4Dimid"] = np.int32(numbers[path])
+        if len(scales) > 1:  # a scale cannot have scales attached, so netCDF lists its dimensions by number
+            dataset.attrs["_Netcdf4Coordinates"] = np.array([numbers[scale] for scale in scales], np.int32)
+
+
+class _RowWriter:
+    """Takes runs of rows in order, and writes each chunk once it is complete."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self._id, self._shape, self._chunk = dataset.id, dataset.shape, dataset.chunks
+        self._start = 0
+        self._waiting = np.empty(0)
+
+    def add(self, slab: Array) -> None:
+        rows = np.concatenate([self._waiting, slab]) if len(self._waiting) else slab
+        ready = len(rows) if self._start + len(rows) == self._shape[0] else len(rows) - len(rows) % self._chunk[0]
+        steps = (range(0, n, step) for n, step in zip((ready, *self._shape[1:]), self._chunk, strict=True))
+        corners = list(itertools.product(*steps))
+
+        def encode(corner: tuple[int, ...]) -> bytes:
+            return encoded(rows[tuple(slice(i, i + n) for i, n in zip(corner, self._chunk, strict=True))], self._chunk)
+
+        for (row, *rest), data in zip(corners, in_parallel(encode, corners), strict=True):
+            self._id.write_direct_chunk((self._start + row, *rest), data)
+        self._start, self._waiting = self._start + ready, rows[ready:].copy()
