@@ -10,10 +10,19 @@ _HOMES = {
     "Archive": "model.archive",
     "Parameter": "model.parameter",
     "build": "sources.recipe",
+    "count": "present.count",
+    "coverage": "present.coverage",
     "from_arrays": "sources.arrays",
+    "import_file": "sources.importing",
     "load": "storage.reading",
+    "reinterpret": "sources.scanning.reinterpret",
+    "scan": "sources.scanning.scan",
     "save": "storage.writing",
     "validate": "storage.reading",
+    "info": "present.info",
+    "MinuitCost": "adapters.minuit",
+    "to_xarray": "adapters.xarray",
+    "from_xarray": "adapters.xarray",
     "LikarchiveError": "errors",
     "LikarchiveWarning": "errors",
 }
@@ -21,6 +30,10 @@ __all__ = [*_HOMES, "counting"]
 
 if TYPE_CHECKING:
     from likarchive import counting as counting
+    from likarchive.present.count import count as count
+    from likarchive.present.coverage import coverage as coverage
+    from likarchive.sources.importing import import_file as import_file
+    from likarchive.sources.recipe import build as build
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from likarchive._version import __version__
+from likarchive.cli import building, counting
 from likarchive.errors import LikarchiveError, LikarchiveWarning
 
 
@@ -39,5 +40,5 @@ def main() -> None:
     """
 
 
-for _command in ():
+for _command in (building.build, building.import_, counting.count, counting.coverage):
     main.add_command(_command)

@@ -1,18 +1,173 @@
-"""The ``table`` source."""
+"""The ``table`` source: a map in a text table, or in a NumPy, JSON or YAML file."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from likarchive.errors import LikarchiveError
 from likarchive.model.map import Map
-from likarchive.sources.arrays import to_q
+from likarchive.numerics.arrays import Array
+from likarchive.sources import delimited, nodes
+from likarchive.sources.bundles import member, members
+from likarchive.sources.delimited import Block
+from likarchive.sources.gridding import FileSource, file_source
+from likarchive.sources.nested import NPY, from_matrix, npy_array, read_nested, structured
+from likarchive.sources.rows import Rows, parsed, shortlist
 from likarchive.sources.source import Reading, Request
 from likarchive.sources.text import decoded, read_bytes
 
+_OTHER_FORMATS = {
+    b"root\x00": "It is a ROOT file: use the source 'root'",
+    b"\x89HDF": "It is an HDF5 file: read its arrays with h5py and pass them to likarchive.from_arrays",
+}
+
 
 def read(request: Request) -> Reading:
-    path = request.folder / request.options["table"]
-    *columns, values = np.loadtxt(decoded(read_bytes(path)).splitlines(), ndmin=2).T
-    nodes, index = zip(*(np.unique(column, return_inverse=True) for column in columns), strict=True)
-    q = np.full([len(x) for x in nodes], np.nan)
-    q[index] = to_q(values, request.options["value"])
-    axes = tuple(p.with_values(p.from_given(x)) for p, x in zip(request.parameters, nodes, strict=True))
-    return Reading([Map(axes, q)], files=[path])
+    with file_source(request, "table") as source:
+        name, data = source.path.name, read_bytes(source.path)
+        if files := members(data, source.path):
+            if all(full.endswith(".npy") for full in files):
+                arrays = {
+                    full.removesuffix(".npy"): partial(lambda get: npy_array(get()), files[full]) for full in files
+                }
+                return source.reading(read_nested(source, arrays))
+            if "xl/workbook.xml" in files:
+                raise LikarchiveError("is a spreadsheet", "Save the sheet as CSV")
+            name = member(files, source.options.get("name"))
+            data = files[name]()
+        if data.startswith(NPY):
+            return source.reading(read_nested(source, npy_array(data)))
+        if re.search(r"\.(json|ya?ml)(\.\w+)?$", name, re.IGNORECASE):
+            found = structured(data)
+            return source.reading(read_nested(source, found[0] if len(found) == 1 else found))
+        return source.reading(_read_text(source, data))
+
+
+def _read_text(source: FileSource, data: bytes) -> list[Map]:
+    hint = next((hint for magic, hint in _OTHER_FORMATS.items() if data.startswith(magic)), None)
+    found, remarks = ([], []) if hint else delimited.blocks(decoded(data), source.options.get("decimal"))
+    if not found:
+        raise LikarchiveError("holds no rows of numbers", hint or "Check that it is a text table with two rows or more")
+    rows, block = _chosen(source, found)
+    if "rows" in source.options:
+        return _from_matrix(source, rows, block)
+    source.notes += remarks[:3]
+    return source.from_rows(rows)
+
+
+def _chosen(source: FileSource, found: Sequence[Block]) -> tuple[Rows, Block]:
+    """The rows of the block that the recipe asks for, or of the only table in the file."""
+    asked, decimal = source.options.get("block"), source.options.get("decimal")
+    if isinstance(asked, int | float):
+        index, parts = int(asked) - 1, _paragraphs(found[0], decimal) if len(found) == 1 else []
+        if index >= len(parts or found):
+            raise LikarchiveError(f"it has no block {asked}", f"Choose one of: {_listing(found)}")
+        return (parts[index], found[0]) if parts else (found[index].rows(decimal), found[index])
+    tables = [block.rows(decimal) for block in found] if len({block.width for block in found}) == 1 else []
+    if tables and len({len(table.names) for table in tables}) == 1:
+        rows = _joined(tables, [block.count for block in found])
+        if asked == "all" or _is_one_scan(source, rows, found):
+            return rows, found[0]
+    elif asked == "all":
+        raise LikarchiveError("its blocks differ in their number of columns", f"Choose one: {_listing(found)}")
+    raise LikarchiveError(
+        f"it holds several blocks of rows: {_listing(found)}",
+        "Choose one with 'block', or join them with 'block: all' if they are parts of one scan",
+    )
+
+
+def _starts(block: Block) -> Array:
+    """The rows that follow a blank line."""
+    return 1 + np.flatnonzero(np.diff(block.lines) > 1)
+
+
+def _paragraphs(block: Block, decimal: str | None) -> list[Rows]:
+    """In a file with no text between its rows, blank lines separate the blocks."""
+    whole = block.rows(decimal)
+
+    def part(start: int, stop: int) -> Rows:
+        return Rows(whole.names, lambda column: whole.cells(column)[start:stop], lambda row: whole.place(start + row))
+
+    return [part(*span) for span in zip([0, *_starts(block)], [*_starts(block), block.count], strict=True)]
+
+
+def _listing(found: Sequence[Block]) -> str:
+    if len(found) == 1:
+        starts = found[0].lines[[0, *_starts(found[0])]]
+        return shortlist(f"({n}) from line {line}" for n, line in enumerate(starts, 1))
+    described = (
+        f"({n}) lines {block.lines[0]}-{block.lines[-1]}, {Rows(block.names, np.zeros).listing()}"
+        for n, block in enumerate(found, 1)
+    )
+    return "\n  " + shortlist(described, separator="\n  ")
+
+
+def _joined(tables: Sequence[Rows], counts: Sequence[int]) -> Rows:
+    if len(tables) == 1:
+        return tables[0]
+    starts = np.cumsum([0, *counts])
+
+    def place(row: int) -> str:
+        part = int(np.searchsorted(starts, row, "right")) - 1
+        return tables[part].place(row - starts[part])
+
+    return Rows(tables[0].names, lambda column: np.concatenate([table.cells(column) for table in tables]), place)
+
+
+def _is_one_scan(source: FileSource, rows: Rows, found: Sequence[Block]) -> bool:
+    """Whether rows that text or blank lines interrupt plainly go on as one grid."""
+    one_axis = len(source.parameters) == 1
+    if len(found) == 1 and not (one_axis and len(_starts(found[0]))):
+        return True
+    if "rows" in source.options or any(block.has_header and block.names != found[0].names for block in found):
+        return False
+    chosen = rows.chosen(source.parameters, source.options.get("columns"))[:-1]
+    if not chosen or "where" in source.options or any(p.labels for p in source.parameters):
+        return len(found) == 1
+    columns = [rows.numbers(column) for column in chosen]
+    if not np.isfinite(columns).all():
+        return len(found) == 1
+    axes = [nodes.axis_of(column) for column in columns]
+    if nodes.distinct_points(axes) < max(len(columns[0]), 0.9 * nodes.cells(axes)):
+        return False
+    if not one_axis:
+        return True
+    # Scans of two different quantities can fill one line too, but not with steps that match where they meet.
+    lines = np.concatenate([block.lines for block in found])
+    x = columns[0]
+    steps = np.diff(x)
+    breaks = np.flatnonzero(np.diff(lines) > 1)
+    beside = steps[np.where(breaks > 0, breaks - 1, min(1, len(steps) - 1))]
+    return bool((abs(np.log2(abs(steps[breaks] / beside))) < 1.6).all()) or nodes.is_even(axes[0].nodes)
+
+
+def _from_matrix(source: FileSource, rows: Rows, block: Block) -> list[Map]:
+    """The first column is one axis, and the first row, which may have a word or nothing in its corner, the other."""
+    numbers = np.column_stack([rows.numbers(column) for column in range(len(rows.names))])
+    lengths = [len(p.values) for p in source.parameters]
+    first = source.options["rows"] == source.parameters[0].name
+    if list(numbers.shape) == (lengths if first else lengths[::-1]):
+        return source.from_values(numbers if first else numbers.T)
+    across = numbers.shape[1] - 1
+    cells = (
+        [cell for cell in delimited.split(block.above[-1], block.separator) if cell][-across:] if block.above else []
+    )
+    if len(cells) == across and all(map(delimited.is_number, cells)):
+        top = np.array(
+            [
+                parsed(delimited.with_point(cell, source.options.get("decimal") or block.decimal_mark()))
+                for cell in cells
+            ],
+            float,
+        )
+    else:
+        top, numbers = numbers[0, 1:], numbers[1:]
+    if not all((np.diff(x) > 0).all() or (np.diff(x) < 0).all() for x in (top, numbers[:, 0])):
+        raise LikarchiveError(
+            "the first row and the first column of a matrix must each rise or fall, as axes do",
+            "If the matrix has no axes, give each parameter a 'grid' with its number of points",
+            place=rows.place(0),
+        )
+    return from_matrix(source, numbers[:, 0], top, numbers[:, 1:])

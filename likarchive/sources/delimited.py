@@ -1,0 +1,287 @@
+"""Text tables as people save them: the blocks of rows in a text, with their separators and headers."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError
+from likarchive.numerics.arrays import Array
+from likarchive.sources.rows import Rows, parsed
+
+MAX_LINE_CHARACTERS = 2**22
+_CHUNK = 2**17  # characters that are parsed at a time, and stay in the processor's cache
+_SEPARATORS = (None, "\t", ";", "|", "&", ",")  # None is any run of white space
+_COMMENT = re.compile(r"\s*\"?(?:#(?!N/A)|%|!|//)+:?")
+_TRAILER = re.compile(r"(?<=\s)(?:#(?![A-Z/0]{3})|[%!]\s|//).*|\\\\\s*(?:\\\w+\s*)?$")  # a comment, or LaTeX's row end
+_WITH_COMMA = re.compile(r"[-+−]?[0-9.]*,[0-9][0-9.,]*(?:[ed][-+]?[0-9]+)?", re.IGNORECASE)
+_GROUPED = r"[-+−]?[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+(?:[{1}][0-9]*)?"
+_THOUSANDS = {"point": re.compile(_GROUPED.format(",", ".")), "comma": re.compile(_GROUPED.format(".", ","))}
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    if '"' in line and len(line) < csv.field_size_limit():
+        words = line if separator else " ".join(line.split())
+        return [cell.strip() for cell in next(csv.reader([words], delimiter=separator or " ", skipinitialspace=True))]
+    if separator is None:
+        return line.split()
+    return [cell.strip() for cell in (line.strip().strip("|") if separator == "|" else line).split(separator)]
+
+
+def is_number(cell: str) -> bool:
+    value = parsed(cell)
+    return bool(_WITH_COMMA.fullmatch(cell)) if value is None else value == value or "nan" in cell.lower()
+
+
+@dataclass
+class Block:
+    """A run of rows of one width. Plain stretches are parsed at once, and the others are kept as text."""
+
+    separator: str | None
+    width: int
+    above: list[str]  # the lines of text before it
+    pieces: list[Array | list[list[str]]] = field(default_factory=list)
+    line_runs: list[range | list[int]] = field(default_factory=list)
+    count: int = 0
+
+    def add(self, cells: list[str], line: int) -> None:
+        if not (self.pieces and isinstance(self.pieces[-1], list)):
+            self.pieces.append([])
+            self.line_runs.append([])
+        self.pieces[-1].append(cells)  # type: ignore[union-attr]
+        self.line_runs[-1].append(line)  # type: ignore[union-attr]
+        self.count += 1
+
+    def add_plain(self, lines: list[str], first: int) -> bool:
+        """Take all of ``lines``, if they hold only plain numbers in this block's layout."""
+        try:
+            numbers = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2)
+        except ValueError:
+            return False
+        if numbers.shape[1] != self.width:
+            return False
+        span = range(first, first + len(lines))
+        self.pieces.append(numbers)
+        self.line_runs.append(span if len(numbers) == len(span) else [n for n in span if lines[n - first].strip()])
+        self.count += len(numbers)
+        return True
+
+    def fitted(self, line: str) -> list[str] | None:
+        """The cells of a line that has this block's width."""
+        for separator in (None, "\t") if self.separator in (None, "\t") else (self.separator,):
+            cells = split(line, separator)
+            if len(cells) >= self.width and not any(cells[self.width :]):
+                return cells[: self.width]
+            if separator and len(cells) == self.width - 1 and self.ends_blank:
+                return [*cells, ""]
+        return None
+
+    @property
+    def first_row(self) -> list[str]:
+        return self.pieces[0][0]
+
+    @property
+    def ends_blank(self) -> bool:
+        return not self.first_row[-1]
+
+    @cached_property
+    def lines(self) -> Array:
+        return np.concatenate([np.arange(r.start, r.stop) if isinstance(r, range) else r for r in self.line_runs])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """From the nearest line above that has a word for each column. A row of units is passed over."""
+        options = [names for line in reversed(self.above[-4:]) if (names := self._header(line))]
+        worded = (names for names in options if not all(re.fullmatch(r"[\[(].*|-*", name) for name in names))
+        return next(worded, [""] * self.width)
+
+    @property
+    def has_header(self) -> bool:
+        """Whether it has names from a line that is no comment; any comment can happen to have a word for each."""
+        return any(self.names) and not _COMMENT.match(self.above[-1])
+
+    def _header(self, line: str) -> list[str] | None:
+        comment = _COMMENT.match(line)
+        line = _TRAILER.sub("", line[comment.end() :] if comment and '"' not in comment[0] else line)
+        for text in (line, line.partition(": ")[2]):
+            # With spaces between the columns, a header's own spaces may be within a name or before a unit.
+            spaced = r"\s*\t\s*", r"\s{2,}", r"\s*[,;]\s*", r"\s+(?![\s\[(])"
+            options = [split(text, self.separator), *(re.split(gap, text.strip()) for gap in spaced)]
+            if self.separator:
+                options[0] += [""] * (self.ends_blank and len(options[0]) < self.width)
+            for names in options:
+                if len(names) >= self.width and not any(names[self.width :]) and re.search(r"[^\W\d]", text):
+                    return [name.strip("'") for name in names[: self.width]]
+        return None
+
+    def rows(self, decimal: str | None) -> Rows:
+        decimal = decimal or self.decimal_mark()
+
+        @cache
+        def cells(column: int) -> Array:
+            parts = [
+                _column([row[column] for row in piece], decimal) if isinstance(piece, list) else piece[:, column]
+                for piece in self.pieces
+            ]
+            if decimal == "comma" and any((part % 1 > 0).any() for part in self._plain(column)):
+                raise LikarchiveError(f"column {column + 1} has decimal points", "Check 'decimal'")
+            return np.concatenate(parts)
+
+        width = self.width
+        while width > 1 and not self.names[width - 1] and self._is_blank(width - 1):  # a separator ends each line
+            width -= 1
+        return Rows(self.names[:width], cells, lambda row: f"line {self.lines[row]}")
+
+    def _plain(self, column: int | slice) -> Iterator[Array]:
+        parts = (piece[:, column] for piece in self.pieces if not isinstance(piece, list))
+        return (part[np.isfinite(part)] for part in parts)
+
+    def _is_blank(self, column: int) -> bool:
+        return all(isinstance(piece, list) and not any(row[column] for row in piece) for piece in self.pieces)
+
+    def decimal_mark(self) -> str:
+        cells = [cell for piece in self.pieces if isinstance(piece, list) for row in piece for cell in row]
+        commas = [cell for cell in cells if "," in cell and _WITH_COMMA.fullmatch(cell)]
+        if not commas:
+            return "point"
+        points = any("." in cell and is_number(cell) for cell in cells)
+        points |= any((part % 1).any() for part in self._plain(slice(None)))
+        if not points and not all(map(_THOUSANDS["point"].fullmatch, commas)):
+            return "comma"
+        raise LikarchiveError(
+            f"the comma in '{commas[0]:.40}' may be a decimal mark or may separate thousands",
+            "Say which mark is the decimal one with 'decimal: comma' or 'decimal: point'",
+            place=f"line {self._line_of(commas[0])}",
+        )
+
+    def _line_of(self, cell: str) -> int:
+        texts = (pair for pair in zip(self.pieces, self.line_runs, strict=True) if isinstance(pair[0], list))
+        return next(line for piece, run in texts for row, line in zip(piece, run, strict=True) if cell in row)
+
+
+def with_point(cell: str, decimal: str) -> str:
+    """A number with a decimal point and no thousands separators. Other text stays as it is."""
+    if "," not in cell and decimal == "point":
+        return cell
+    if _THOUSANDS[decimal].fullmatch(cell):
+        cell = cell.replace("," if decimal == "point" else ".", "")
+    return cell.replace(",", ".") if decimal == "comma" and _WITH_COMMA.fullmatch(cell) else cell
+
+
+def _column(cells: list[str], decimal: str) -> Array:
+    cells = [with_point(cell, decimal) for cell in cells]
+    values = {cell: parsed(cell) for cell in set(cells)}
+    return np.array(cells, object) if None in values.values() else np.array([values[cell] for cell in cells])
+
+
+def blocks(text: str, decimal: str | None = None) -> tuple[list[Block], list[str]]:
+    """The blocks of a text, and remarks on lines of numbers that belong to none.
+
+    A line of text ends a block. A blank line does not, unless the width changes after it.
+    """
+    scanner, number = _Scanner(decimal), 1
+    for lines in _chunks(text):
+        tried = None
+        for index, line in enumerate(lines):
+            block = scanner.block
+            if block and block is not tried and block.count > 1 and line.strip():
+                tried = block
+                if block.add_plain(lines[index:] if index else lines, number + index):
+                    break
+            scanner.take(line, number + index)
+        number += len(lines)
+    scanner.close()
+    return scanner.blocks, scanner.remarks
+
+
+def _chunks(text: str) -> Iterator[list[str]]:
+    start, ending = 0, "\n" if "\n" in text else "\r"
+    while start < len(text):
+        end = text.find(ending, start + _CHUNK)
+        end = len(text) if end < 0 else end
+        if end - start > _CHUNK + MAX_LINE_CHARACTERS:
+            raise LikarchiveError(
+                f"a line has more than {MAX_LINE_CHARACTERS:,} characters", "Write a row on each line"
+            )
+        chunk = text[start:end]
+        if "\r" in chunk:
+            chunk = re.sub("\r+\n|\r", "\n", chunk.rstrip("\r"))
+        yield chunk.split("\n")
+        start = end + 1
+
+
+@dataclass
+class _Scanner:
+    decimal: str | None
+    blocks: list[Block] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    block: Block | None = None
+    text: list[str] = field(default_factory=list)
+    opening: str = ""  # the first line of the open block
+
+    def take(self, line: str, number: int) -> None:
+        if not line.strip(' \t,;"\x1a\xa0'):
+            return
+        if comment := _COMMENT.match(line):
+            cells = self.block.fitted(line[comment.end() :]) if self.block else None
+            if not (cells and all(map(is_number, cells))):  # a row that was commented out ends nothing
+                self._text(line)
+            return
+        row = _TRAILER.sub("", line)
+        cells = self.block.fitted(row) if self.block else None
+        if self.block and cells and any(map(is_number, cells)) and not self._was_heading(self.block, cells):
+            self.block.add(cells, number)
+            return
+        separator, cells, share = self._likeliest(row)
+        if self.block and self.block.count > 1 and self.block.line_runs[-1][-1] == number - 1 and is_number(cells[0]):
+            raise LikarchiveError(
+                f"this row has {len(split(row, self.block.separator))} columns, but those above have {self.block.width}",
+                "Complete the row (nan stands for a value that is not known), or start it with # to leave it out",
+                place=f"line {number}",
+            )
+        if share < 0.5 and not (separator and share and is_number(cells[-1])):
+            self._text(line)
+            return
+        self.close()
+        self.block, self.text, self.opening = Block(separator, len(cells), self.text), [], line
+        self.block.add(cells, number)
+
+    def _likeliest(self, line: str) -> tuple[str | None, list[str], float]:
+        """The separator that gives the largest share of numbers, with the cells and that share."""
+        best: tuple[str | None, list[str], float] = None, [""], 0.0
+        for separator in _SEPARATORS:
+            if separator is None or separator in line:
+                cells = split(line, separator)
+                filled = [cell for cell in cells if cell] or [""]
+                share = sum(map(is_number, filled)) / len(filled)
+                # "1,5" is two numbers unless the recipe says that its comma is a decimal mark.
+                pair = separator == "," and len(best[1]) == 1 and self.decimal != "comma"
+                if share > best[2] or (share and share == best[2] and pair):
+                    best = separator, cells, share
+        return best
+
+    @staticmethod
+    def _was_heading(block: Block, cells: list[str]) -> bool:
+        """Whether a block's only row has a word where the next has a number, as 'Table 1' does."""
+        pairs = zip(block.first_row, cells, strict=True)
+        return block.count == 1 and any(parsed(a) is None and not is_number(a) and is_number(b) for a, b in pairs)
+
+    def _text(self, line: str) -> None:
+        self.close()
+        if re.search(r"\w", line) and not re.fullmatch(r"\s*\\(hline|\w+rule)\s*", line):
+            self.text.append(line)
+
+    def close(self) -> None:
+        """End the open block. One row alone is a title, a count or the top of a matrix."""
+        block, self.block = self.block, None
+        if block and block.count > 1:
+            self.blocks.append(block)
+        elif block:
+            self.text = [*block.above, self.opening]
+            if is_number(block.first_row[0]):
+                self.remarks.append(
+                    f"line {block.lines[0]} ('{self.opening.strip():.40}') is in no table and was left out"
+                )

@@ -1,0 +1,240 @@
+"""The ``hepdata`` source: a table of a submission, or of the site's YAML, JSON and CSV downloads."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices, located
+from likarchive.model.map import Map
+from likarchive.numerics.arrays import Array
+from likarchive.sources import delimited
+from likarchive.sources.bundles import Members, members
+from likarchive.sources.gridding import FileSource, file_source
+from likarchive.sources.nested import structured
+from likarchive.sources.rows import Rows, column_of, matching, parsed, shortlist
+from likarchive.sources.source import Reading, Request
+from likarchive.sources.text import decoded, read_bytes
+
+SUBMISSION = "submission.yaml"
+_QUANTITY = re.compile(
+    r"\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)(?:\s*(?:-|to)\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?))?\s*(.*)", re.I
+)
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str  # with its unit in brackets
+    cells: Array
+    qualifiers: dict[str, str] = field(default_factory=dict)
+
+
+Table = tuple[list[Variable], list[Variable]]  # the independent variables and the dependent ones
+
+
+def read(request: Request) -> Reading:
+    with file_source(request, "hepdata") as source:
+        tables, name = _tables(source), source.options.get("name")
+        names = list(tables)
+        found = list(range(len(names))) if name is None or names == [""] else matching(name, names)
+        if len(found) != 1:
+            guess = choices(name, names).partition("Use one of")[0] if name else ""
+            cause = f"it has no table named '{name}'" if name else f"it holds {len(names)} tables"
+            raise LikarchiveError(cause, f"{guess}Choose one with 'name': {shortlist(names, 60)}")
+        with located(source.path, names[found[0]]):
+            return source.reading(_maps(source, *tables[names[found[0]]]()))
+
+
+def files_of(path: Path, opened: list[Path]) -> Members:
+    """The files of a bundle, of a folder, or of the folder of a submission; else just this one. Notes what is read."""
+
+    def load(file: Path) -> bytes:
+        opened.append(file)
+        return read_bytes(file)
+
+    if path.is_dir() or (path.name == SUBMISSION and path.is_file()):
+        folder = path if path.is_dir() else path.parent
+        return {file.name: partial(load, file) for file in sorted(folder.iterdir())}
+    data = load(path)
+    bundled = members(data, path)
+    return {PurePosixPath(name).name: get for name, get in bundled.items()} if bundled else {path.name: lambda: data}
+
+
+def _tables(source: FileSource) -> dict[str, Callable[[], Table]]:
+    source.files.clear()
+    files = files_of(source.path, source.files)
+    if SUBMISSION not in files and len(files) != 1:
+        texts = [name for name in files if name.lower().endswith((".csv", ".yaml", ".json"))]
+        return {name.rpartition(".")[0]: partial(_only_table, files[name]) for name in texts}
+    data = files.get(SUBMISSION, next(iter(files.values())))()
+    if _is_csv(data):
+        return {"": partial(_from_csv, data)}
+    tables: dict[str, Callable[[], Table]] = {}
+    for document in structured(data):
+        if isinstance(document, dict) and {"dependent_variables", "headers"} & document.keys():
+            tables[str(document.get("name", ""))] = partial(_from_document, document)
+        elif isinstance(document, dict) and "data_file" in document:
+            tables[str(document.get("name", ""))] = partial(_listed_table, files, str(document["data_file"]))
+    if not tables:
+        raise LikarchiveError(
+            "holds no HEPData table",
+            "Give a submission, a bundle, or a table's YAML, JSON or CSV download; for other files, use 'table'",
+        )
+    return tables
+
+
+def _listed_table(files: Members, name: str) -> Table:
+    if name not in files:
+        raise LikarchiveError(f"the table's data file '{name}' is not beside {SUBMISSION}", "Give the whole bundle")
+    return _only_table(files[name])
+
+
+def _only_table(get: Callable[[], bytes]) -> Table:
+    data = get()
+    return _from_csv(data) if _is_csv(data) else _from_document(next(iter(structured(data)), None))
+
+
+def _is_csv(data: bytes) -> bool:
+    return bool(re.search(r'^"?#: ', decoded(data), re.MULTILINE))
+
+
+def _from_document(document: Any) -> Table:
+    try:
+        return _from_site_json(document) if "headers" in document else _from_yaml(document)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise LikarchiveError(
+            f"the table is not laid out as HEPData's are ({type(error).__name__}: {error})",
+            "Check it with hepdata-validate",
+        ) from error
+
+
+def _cells(entries: Sequence[Any]) -> Array:
+    """The values of a variable; a bin without one stands for its centre."""
+
+    def cell(entry: Any) -> Any:
+        if "value" in entry:
+            return entry["value"]
+        low, high = parsed(str(entry["low"])), parsed(str(entry["high"]))
+        return f"{entry['low']} to {entry['high']}" if low is None or high is None else (low + high) / 2
+
+    return column_of([cell(entry) for entry in entries])
+
+
+def _from_yaml(document: Any) -> Table:
+    def variable(keys: Any) -> Variable:
+        header = keys["header"]
+        qualifiers = {
+            str(q["name"]): f"{q['value']} {q.get('units') or ''}".strip() for q in keys.get("qualifiers") or ()
+        }
+        unit = f" [{header['units']}]" if header.get("units") else ""
+        return Variable(f"{header['name']}{unit}", _cells(keys["values"]), qualifiers)
+
+    return [*map(variable, document["independent_variables"])], [*map(variable, document["dependent_variables"])]
+
+
+def _from_site_json(document: Any) -> Table:
+    """Neighbouring headers or qualifiers that are equal are merged there, with a ``colspan``."""
+    rows, count = document["values"], len(document["values"][0]["x"])
+    width = len(rows[0]["y"])
+    names = [str(h["name"]) for h in document["headers"] for _ in range(min(h.get("colspan", 1), width))]
+    dependent = [Variable(names[count + k], _cells([row["y"][k] for row in rows])) for k in range(width)]
+    for name, spans in (document.get("qualifiers") or {}).items():
+        for span in spans:
+            for variable in dependent[span["group"] : span["group"] + span.get("colspan", 1)]:
+                variable.qualifiers[name] = str(span["value"])
+    return [Variable(names[k], _cells([row["x"][k] for row in rows])) for k in range(count)], dependent
+
+
+def _from_csv(data: bytes) -> Table:
+    """A block for each dependent variable: the independent columns, its own, and pairs of error columns."""
+    independent: list[Variable] = []
+    dependent: list[Variable] = []
+    for block in delimited.blocks(decoded(data))[0]:
+        rows = block.rows(None)
+        kept = [k for k, name in enumerate(rows.names) if not name.endswith((" +", " -"))]
+        if len(kept) < 2 or not all(rows.names):
+            raise LikarchiveError("these rows have no header above them", "Download it again", place=rows.place(0))
+        axes = _csv_axes(rows, kept[:-1])
+        if dependent and [a.cells.astype(str).tolist() for a in axes] != [
+            a.cells.astype(str).tolist() for a in independent
+        ]:
+            raise LikarchiveError("these rows differ from the first block's", "Download it again", place=rows.place(0))
+        lines = (delimited.split(line, block.separator) for line in block.above if line.lstrip('"').startswith("#: "))
+        pairs = (cells for cells in lines if len(cells) > 1 and not re.match(r"#: [^:]*: ", cells[0]))
+        qualifiers = {cells[0].removeprefix("#: "): " ".join(filter(None, cells[1:])) for cells in pairs}
+        independent = axes
+        dependent.append(Variable(rows.names[kept[-1]], rows.cells(kept[-1]), qualifiers))
+    return independent, dependent
+
+
+def _csv_axes(rows: Rows, columns: Sequence[int]) -> list[Variable]:
+    axes = []
+    for k in columns:
+        name = rows.names[k].removesuffix(" LOW")
+        if name == rows.names[k] and not name.endswith(" HIGH"):
+            axes.append(Variable(name, rows.cells(k)))
+        elif f"{name} HIGH" in rows.names and name not in rows.names:
+            axes.append(Variable(name, (rows.numbers(k) + rows.numbers(rows.position(f"{name} HIGH"))) / 2))
+    return axes
+
+
+def _maps(source: FileSource, independent: list[Variable], dependent: list[Variable]) -> list[Map]:
+    variables = [*independent, *dependent]
+    if not dependent or len({len(variable.cells) for variable in variables}) > 1:
+        raise LikarchiveError("its variables are missing or differ in length", "Check it with hepdata-validate")
+    names = [variable.name for variable in variables]
+    qualifiers = list(dict.fromkeys(name for variable in dependent for name in variable.qualifiers))
+    varying = [name for name in qualifiers if len({variable.qualifiers.get(name) for variable in dependent}) > 1]
+    asked = [
+        key for key in (*source.options.get("columns", ()), *source.options.get("where", ())) if isinstance(key, str)
+    ]
+    used = [
+        q
+        for k, q in enumerate(qualifiers)
+        if any(matching(key, qualifiers) == [k] and not matching(key, names) for key in asked)
+    ]
+    if used or (len(source.parameters) > len(independent) and varying):
+        return source.from_rows(_long_form(independent, dependent, [*dict.fromkeys([*varying, *used])]))
+    if len(set(names)) < len(names):  # tell the dependent variables apart by their qualifiers
+        names[len(independent) :] = [
+            ", ".join([v.name, *(v.qualifiers.get(q, "") for q in varying)]) for v in dependent
+        ]
+    if len(source.parameters) > len(independent) and "columns" not in source.options:
+        raise LikarchiveError(
+            f"it has {len(independent)} independent variables, but there are {len(source.parameters)} parameters",
+            f"Check the parameters, or choose in 'columns' among its {Rows(names, np.zeros).listing()}",
+        )
+    return source.from_rows(Rows(names, lambda column: variables[column].cells))
+
+
+def _long_form(independent: Sequence[Variable], dependent: Sequence[Variable], qualifiers: Sequence[str]) -> Rows:
+    """The dependent variables one below the other, with a column for each qualifier and for each of their names."""
+    length, quantities = len(dependent[0].cells), list(dict.fromkeys(variable.name for variable in dependent))
+    blank = np.full(length, np.nan)
+
+    def cells(column: int) -> Array:
+        if column < len(independent):
+            return np.tile(independent[column].cells, len(dependent))
+        if column < len(independent) + len(qualifiers):
+            name = qualifiers[column - len(independent)]
+            return np.repeat(_qualifier(name, [v.qualifiers.get(name, "") for v in dependent]), length)
+        quantity = quantities[column - len(independent) - len(qualifiers)]
+        return np.concatenate([v.cells if v.name == quantity else blank for v in dependent])
+
+    names = [*(variable.name for variable in independent), *qualifiers, *quantities]
+    return Rows(names, cells, lambda row: f"row {row % length + 1} of dependent variable {row // length + 1}")
+
+
+def _qualifier(name: str, texts: Sequence[str]) -> Array:
+    """Texts such as '200 GeV' or '1-2' as numbers, if all are; a range stands for its centre."""
+    matches = [match for text in texts if (match := _QUANTITY.fullmatch(text))]
+    ends = [(parsed(match[1]), parsed(match[2] or match[1])) for match in matches]
+    if len(matches) < len(texts) or any(None in pair for pair in ends):
+        return np.array(texts, object)
+    if len(units := {match[3] for match in matches}) > 1:
+        raise LikarchiveError(f"the qualifier '{name}' mixes the units {shortlist(sorted(units))}", "Use one unit")
+    return np.mean(np.array(ends, float), axis=1)

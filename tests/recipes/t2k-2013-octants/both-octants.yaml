@@ -1,0 +1,15 @@
+experiment: T2K
+title: Muon-neutrino disappearance, runs 1-3
+references: [arXiv:1308.0465]
+nuisances: profiled
+datasets: [t2k/run1-3-disappearance]
+parameters:
+  - {name: theta23, label: '$\theta_{23}$', unit: deg, given_as: sin2_2, flat: linear, bounds: [0, 90]}
+  - {name: dm2, label: '$|\Delta m^2_{32}|$', unit: eV^2}
+source:
+  - table: ../../../../shared/data/t2k-2013-octants/t2k_2013paper_likelihoodratio_deltachisq_octant1.txt
+    value: chi2
+    branch: 1
+  - table: ../../../../shared/data/t2k-2013-octants/t2k_2013paper_likelihoodratio_deltachisq_octant2.txt
+    value: chi2
+    branch: 2
