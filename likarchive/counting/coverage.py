@@ -1,0 +1,201 @@
+"""How often intervals hold the truth: frequentist coverage and Bayesian consistency."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from likarchive.counting import binomial, gaussian, poisson, tails
+from likarchive.counting.inputs import Ends, Interval, counts, flatten, numbers, one_of, rates, shaped
+from likarchive.errors import LikarchiveError
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.levels import Level, parse_level
+from likarchive.numerics.progress import progress
+
+# A method's name, or the caller's own function from arrays of data to (lower, upper).
+Method = str | Callable[..., tuple[Any, Any]]
+FLIP_FLOP = "flip_flop"
+POISSON_METHODS = (*poisson.METHODS, FLIP_FLOP)
+_MOST_TERMS = 2e9
+_MOST_INTERVALS = 2e6
+
+
+def _ends(
+    method: Method, named: Callable[[str], Interval], significance: Callable[[], Array], threshold: float, *data: Any
+) -> Ends:
+    """The intervals of any method for ``data``."""
+    if callable(method):
+        lower, upper = method(*data)
+    elif method == FLIP_FLOP:
+        detected = significance() >= numbers(threshold, "the threshold")
+        lower, upper = np.where(detected, named("neyman_central"), named("neyman_upper"))
+    else:
+        lower, upper = named(method)
+    return tuple(flatten(lower, upper, data[0])[1][:2])  # type: ignore[return-value]
+
+
+def _poisson_ends(n: Array, b: Any, level: Level, method: Method, threshold: float, options: dict[str, Any]) -> Ends:
+    if not callable(method):
+        one_of(method, POISSON_METHODS, "method")
+    return _ends(
+        method,
+        lambda name: poisson.poisson_interval(n, b, level, name, **options),
+        lambda: poisson.poisson_significance(n, b),
+        threshold,
+        n,
+        b,
+    )
+
+
+def _require_size(terms: float, intervals: float) -> None:
+    if terms > _MOST_TERMS or intervals > _MOST_INTERVALS:
+        raise LikarchiveError(
+            f"the sum needs {intervals:.3g} intervals and {terms:.3g} terms, "
+            f"and the limits are {_MOST_INTERVALS:.0e} and {_MOST_TERMS:.0e}",
+            "Use fewer points or a narrower range",
+        )
+
+
+def _covered(truths: Array, ends: Ends, probability: Callable[[Array], Array]) -> Array:
+    """The sum of ``probability(truth)`` over the outcomes whose interval holds each truth."""
+    parts = np.array_split(truths[:, None], truths.size * ends[0].size // 1_000_000 + 1)
+    sums = [(probability(part) * ((ends[0] <= part) & (part <= ends[1]))).sum(axis=1) for part in parts]
+    return np.minimum(np.concatenate(sums), 1.0)
+
+
+def poisson_coverage(
+    signal: ArrayLike,
+    b: ArrayLike,
+    level: Level = 0.9,
+    method: Method = "feldman_cousins",
+    *,
+    threshold: float = 3.0,
+    prior: str = "linear",
+    cutoff: float = 0.0,
+) -> Any:
+    """The probability that the interval holds the true ``signal``, by summing over every count that can matter.
+
+    ``method`` is one of ``poisson_interval``, a function ``(n, b) -> (lower, upper)`` of an array of counts, or
+    ``flip_flop``: a Neyman upper limit below a significance of ``threshold``, and a central interval from there on.
+    """
+    shape, (signals, backgrounds) = flatten(rates(signal, "the signal"), rates(b, "the background"))
+    mean = signals + backgrounds
+    first, last = np.floor(np.maximum(mean - 8 * np.sqrt(mean), 0)), np.ceil(mean + 8 * np.sqrt(mean) + 20)
+    order = np.argsort(backgrounds, kind="stable")
+    groups = np.split(order, np.nonzero(np.diff(backgrounds[order]))[0] + 1) if order.size else []
+    spans = [last[rows].max() - first[rows].min() + 1 for rows in groups]
+    _require_size(sum(span * rows.size for span, rows in zip(spans, groups, strict=True)), sum(spans))
+    result = np.empty(mean.size)
+    for rows in progress(groups, "Summing over counts", show=None if len(groups) > 20 else False):
+        n, background = np.arange(first[rows].min(), last[rows].max() + 1), backgrounds[rows[0]]
+        ends = _poisson_ends(n, background, level, method, threshold, {"prior": prior, "cutoff": cutoff})
+        result[rows] = _covered(signals[rows], ends, lambda s: np.exp(tails.log_pmf(n, s + background)))  # noqa: B023
+    return shaped(result, shape)
+
+
+def poisson_consistency(
+    n: ArrayLike,
+    b: ArrayLike,
+    level: Level = 0.9,
+    method: Method = "feldman_cousins",
+    *,
+    threshold: float = 3.0,
+    prior: str = "linear",
+    cutoff: float = 0.0,
+) -> Any:
+    """The probability that the interval for ``n`` events holds the signal, if all signals are equally likely.
+
+    This is Biller and Oser's Bayesian consistency. ``prior`` and ``cutoff`` belong to the method under test.
+    """
+    shape, (observed, backgrounds) = flatten(counts(n), rates(b, "the background"))
+    _require_size(0, observed.size)
+    lower, upper = _poisson_ends(observed, backgrounds, level, method, threshold, {"prior": prior, "cutoff": cutoff})
+    norm = tails.log_cdf(observed, backgrounds)
+    above = [
+        np.exp(tails.log_cdf(observed, backgrounds + np.clip(np.nan_to_num(end), 0, 1e15)) - norm)
+        for end in (lower, upper)
+    ]
+    return shaped(np.maximum(above[0] - above[1], 0.0), shape)
+
+
+def gaussian_coverage(
+    mu: ArrayLike, level: Level = 0.9, method: Method = "feldman_cousins", *, threshold: float = 3.0
+) -> Any:
+    """The coverage for a mean ``mu`` >= 0 measured with unit error. A ``method`` of one's own takes an array of x."""
+    shape, (means,) = flatten(rates(mu, "the mean"))
+    if not callable(method):
+        one_of(method, (*gaussian.METHODS, FLIP_FLOP), "method")
+    offsets = np.linspace(-8, 8, 321)
+    _require_size(0, means.size * offsets.size)
+
+    def holds(offset: Array, truth: Array) -> Array:
+        shape, (x, truth) = flatten(truth + offset, truth)
+        lower, upper = _ends(
+            method, lambda name: gaussian.gaussian_interval(x, 1.0, level, name), lambda: x, threshold, x
+        )
+        return ((lower <= truth) & (truth <= upper)).reshape(shape)
+
+    # Find each measurement at which the answer changes, and add up the normal probabilities between them.
+    inside = holds(offsets, means[:, None])
+    rows, cells = np.nonzero(inside[:, 1:] != inside[:, :-1])
+    low, high, before = offsets[cells], offsets[cells + 1], inside[rows, cells]
+    for _ in range(30):
+        middle = (low + high) / 2
+        same = holds(middle, means[rows]) == before
+        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    steps = np.bincount(rows, np.where(before, 1, -1) * special.ndtr(low), means.size)
+    return shaped(inside[:, -1] + steps.astype(float), shape)
+
+
+def binomial_coverage(p: ArrayLike, trials: int, level: Level = 0.9, method: Method = "feldman_cousins") -> Any:
+    """The coverage for a true probability ``p``. A ``method`` of one's own takes an array of successes, and trials."""
+    shape, (truths,) = flatten(binomial.probabilities(p, "the true probability"))
+    single, (_, total) = binomial.outcomes(0, trials)
+    if single:
+        raise LikarchiveError("the number of trials is an array", "Give one number")
+    _require_size(total[0] * truths.size, total[0])
+    k = np.arange(total[0] + 1)
+    lower, upper = method(k, trials) if callable(method) else binomial.binomial_interval(k, trials, level, method)
+    log_ways = -np.log1p(total) - special.betaln(total - k + 1, k + 1)
+    return shaped(
+        _covered(truths, (lower, upper), lambda p: np.exp(log_ways + binomial.log_likelihood(k, total, p))), shape
+    )
+
+
+class SpotCheck(NamedTuple):
+    """The fraction of ``trials`` that covered, its 95% Clopper-Pearson interval, and whether that is too low."""
+
+    coverage: float
+    interval: Interval
+    trials: int
+    undercovers: bool
+
+
+def spot_check(
+    simulate: Callable[[np.random.Generator], Any],
+    interval: Callable[[Any], Any],
+    truth: float,
+    level: Level = 0.9,
+    trials: int = 1000,
+    seed: int = 0,
+) -> SpotCheck:
+    """The coverage of one's own model at one point, by Monte Carlo.
+
+    ``simulate(rng)`` draws a data set at ``truth``. ``interval(data)`` gives (lower, upper), a list of such pieces,
+    or None if it is empty; an end of None is open.
+    """
+    level, rng, covered = parse_level(level), np.random.default_rng(seed), 0
+    binomial.outcomes(0, trials)
+    numbers(truth, "the true value")
+    for _ in progress(range(int(trials)), "Simulating"):
+        found = interval(simulate(rng))
+        ends = np.array([] if found is None else found, dtype=object)
+        if ends.size and (ends.ndim not in (1, 2) or ends.shape[-1] != 2):
+            raise LikarchiveError(
+                f"the interval function gave {found!r:.60}", "Return (lower, upper), or a list of them"
+            )
+        covered += any((lo is None or lo <= truth) and (hi is None or truth <= hi) for lo, hi in ends.reshape(-1, 2))
+    band = binomial.binomial_interval(covered, trials, 0.95, "neyman_central")
+    return SpotCheck(covered / trials, band, int(trials), band.upper < level)

@@ -1,0 +1,132 @@
+"""Intervals, p-values and acceptance regions for n events over a background."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from likarchive.counting import bayes, feldman_cousins, neyman, tails, wilks
+from likarchive.counting.experiment import Experiments, Quantity
+from likarchive.counting.inputs import Ends, Interval, counts, flatten, interval, one_of, rates, shaped
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.levels import Level, parse_level
+
+METHODS = (*bayes.METHODS, "feldman_cousins", "feldman_cousins_raw", *neyman.METHODS, "cls", "cls_asymptotic", "wilks")
+
+
+class Acceptance(NamedTuple):
+    """The counts from ``first`` to ``last``, and their ``probability``."""
+
+    first: Any
+    last: Any
+    probability: Any
+
+
+def poisson_interval(
+    n: ArrayLike,
+    b: Quantity,
+    level: Level = 0.9,
+    method: str = "feldman_cousins",
+    *,
+    efficiency: Quantity = 1.0,
+    nuisances: str | None = None,
+    prior: str = "linear",
+    cutoff: float = 0.0,
+) -> Interval:
+    """The interval on a signal S, given ``n`` events from a Poisson distribution with the mean efficiency * S + b.
+
+    ``b`` and ``efficiency`` are numbers, or a ``Normal``, ``LogNormal`` or ``Sideband``; all broadcast with ``n``.
+    Their uncertainties are marginalized for the Bayesian methods and profiled for ``wilks``, unless ``nuisances``
+    says otherwise. ``cls_asymptotic`` always profiles, and the exact frequentist methods follow Cousins and Highland.
+    The Bayesian methods take a ``prior`` flat in ``linear``, ``sqrt`` or ``log10`` of S, from ``cutoff`` upward.
+
+    >>> round(poisson_interval(10, 5, method="bayes_upper").upper, 2)
+    10.44
+    """
+    level, method, chosen = parse_level(level), one_of(method, METHODS, "method"), bayes.Prior(prior, cutoff)
+    profiled = treatment(method, nuisances) == "profiled"
+    shape, experiments, (observed,) = Experiments.broadcast(b, efficiency, counts(n))
+    if method in bayes.METHODS:
+        ends = _credible(experiments, observed, level, method, chosen, profiled)
+    elif method.startswith("feldman_cousins"):
+        ends = feldman_cousins.poisson_interval(experiments, observed, level, method == "feldman_cousins")
+    elif method in neyman.METHODS:
+        ends = neyman.poisson_interval(experiments, observed, level, method)
+    elif method == "cls":
+        ends = np.zeros(observed.size), _cls(experiments, observed, level)
+    elif method == "cls_asymptotic":
+        ends = np.zeros(observed.size), wilks.asymptotic_cls(experiments, observed, level)
+    elif experiments.known:
+        ends = _per_signal(experiments, wilks.known_background(observed, experiments.background.estimate, level))
+    else:
+        ends = wilks.uncertain(experiments, observed, level, profiled)
+    return interval(ends, shape)
+
+
+def treatment(method: str, nuisances: str | None) -> str:
+    """How ``method`` deals with uncertainties: ``marginalized``, ``profiled`` or ``cousins_highland``."""
+    if nuisances is not None:
+        one_of(nuisances, ("marginalized", "profiled"), "treatment of nuisances")
+    if method in bayes.METHODS:
+        return nuisances or "marginalized"
+    return {"wilks": nuisances or "profiled", "cls_asymptotic": "profiled"}.get(method, "cousins_highland")
+
+
+def _per_signal(experiments: Experiments, events: Ends) -> Ends:
+    return events[0] / experiments.efficiency.estimate, events[1] / experiments.efficiency.estimate
+
+
+def _credible(
+    experiments: Experiments, n: Array, level: float, method: str, prior: bayes.Prior, profiled: bool
+) -> Ends:
+    curve = experiments.curve(n, profiled)
+    if experiments.known and prior.plain:
+        b = experiments.background.estimate
+        if method == "bayes":
+            return _per_signal(experiments, bayes.poisson_highest_density(n, b, level))
+
+        def isf(p: Array, rows: Array) -> Array:
+            return bayes.poisson_isf(p, n[rows], b[rows]) / experiments.efficiency.estimate[rows]
+
+        return bayes.credible(method, level, isf, curve, np.zeros(n.size), np.full(n.size, np.inf))
+    best, _ = experiments.best_fit(n, True)
+    width = np.hypot(experiments.resolution(n), best * experiments.efficiency.error / experiments.efficiency.estimate)
+    return bayes.each_tabulated(method, level, prior, curve, best, width)
+
+
+def _cls(experiments: Experiments, n: Array, level: float) -> Array:
+    if experiments.known:  # Biller and Oser, Eq. 3
+        return _credible(experiments, n, level, "bayes_upper", bayes.Prior(), False)[1]
+    zero = np.zeros(n.size)
+    return neyman.upper_limit(experiments, n, np.log1p(-level) + experiments.average(tails.log_cdf, n, zero, zero))
+
+
+def _log_p_values(n: ArrayLike, b: Quantity) -> tuple[tuple[int, ...], Array, Array]:
+    """The shape of the result, ln P(N >= n) and ln P(N < n) with no signal."""
+    shape, experiments, (observed,) = Experiments.broadcast(b, 1.0, counts(n))
+    zero = np.zeros(observed.size)
+    above, below = (
+        experiments.average(f, np.maximum(observed - 1, 0), zero, zero) for f in (tails.log_sf, tails.log_cdf)
+    )
+    return shape, np.where(observed > 0, np.minimum(above, 0.0), 0.0), np.where(observed > 0, below, -np.inf)
+
+
+def poisson_p_value(n: ArrayLike, b: Quantity) -> Any:
+    """The probability of ``n`` events or more from the background alone, averaged over its uncertainty."""
+    shape, above, _ = _log_p_values(n, b)
+    return shaped(np.exp(above), shape)
+
+
+def poisson_significance(n: ArrayLike, b: Quantity) -> Any:
+    """The p-value as a one-sided number of standard deviations; right even where the p-value underflows."""
+    shape, above, below = _log_p_values(n, b)
+    smaller = special.ndtri_exp(np.minimum(above, below))
+    return shaped(np.where(above < below, -smaller, smaller), shape)
+
+
+def poisson_acceptance(signal: ArrayLike, b: ArrayLike, level: Level = 0.9) -> Acceptance:
+    """The Feldman-Cousins acceptance region of each ``signal``. For an array of signals, that is the belt."""
+    shape, (signals, backgrounds) = flatten(rates(signal, "the signal"), rates(b, "the background"))
+    first, last, probability = feldman_cousins.poisson_acceptance(signals, backgrounds, parse_level(level))
+    return Acceptance(*(shaped(values, shape) for values in (first.astype(int), last.astype(int), probability)))
