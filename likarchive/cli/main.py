@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from likarchive._version import __version__
-from likarchive.cli import building, counting
+from likarchive.cli import building, counting, inspecting
 from likarchive.errors import LikarchiveError, LikarchiveWarning
 
 
@@ -40,5 +40,5 @@ def main() -> None:
     """
 
 
-for _command in (building.build, building.import_, counting.count, counting.coverage):
+for _command in (inspecting.validate, inspecting.info, building.build, building.import_, counting.count, counting.coverage):
     main.add_command(_command)
