@@ -31,6 +31,7 @@ _HOMES = {
     "plot": "present.plot",
     "plot_limits": "present.plot_limits",
     "publish": "workflows",
+    "read_curve": "sources.curves",
     "LikarchiveError": "errors",
     "LikarchiveWarning": "errors",
 }

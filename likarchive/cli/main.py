@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from likarchive._version import __version__
-from likarchive.cli import building, counting, inspecting
+from likarchive.cli import analysing, building, counting, inspecting
 from likarchive.errors import LikarchiveError, LikarchiveWarning
 
 
@@ -40,5 +40,18 @@ def main() -> None:
     """
 
 
-for _command in (inspecting.validate, inspecting.info, building.build, building.import_, counting.count, counting.coverage):
+for _command in (
+    analysing.publish,
+    building.build,
+    building.import_,
+    inspecting.validate,
+    inspecting.info,
+    analysing.combine,
+    analysing.reduce,
+    analysing.summarize,
+    analysing.plot,
+    analysing.limits,
+    counting.count,
+    counting.coverage,
+):
     main.add_command(_command)

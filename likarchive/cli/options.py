@@ -59,3 +59,32 @@ def assignments(_: click.Context, option: click.Parameter, items: Iterable[str])
             raise click.BadParameter(f"{name} is given twice")
         pairs[name] = value
     return pairs
+
+
+priors = stack(
+    click.option(
+        "--prior",
+        "priors",
+        multiple=True,
+        metavar="P=FORM[:LO:HI]",
+        callback=assignments,
+        help="Make the prior of P uniform in FORM (linear, log10, sqrt, ...), over a range. Labels take odds: P=2:1.",
+    ),
+    click.option("--within-scan", is_flag=True, help="Take every scanned range as the prior's range."),
+)
+show = click.option(
+    "--show",
+    multiple=True,
+    metavar="P=FORM",
+    callback=assignments,
+    help="Report P in another form, such as log10, sin2 or half_life.",
+)
+levels = click.option(
+    "--level",
+    "levels",
+    multiple=True,
+    metavar="L",
+    callback=lambda _context, _option, values: values or None,
+    help="Such as 90%, 0.9 or 2sigma; repeat for several. Default: 68.27% and 95%.",
+)
+summarizing = stack(levels, priors, show)

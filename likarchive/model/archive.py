@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from likarchive._version import __version__
-from likarchive.errors import LikarchiveError, choices
+from likarchive.errors import LikarchiveError
 from likarchive.model.ceilings import MAX_METADATA_BYTES, MAX_SLICES, check_cells
 from likarchive.model.digest import content_digest
 from likarchive.model.likelihood import Likelihood
@@ -17,7 +17,6 @@ from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.model.tidying import tidied, zeroed
 from likarchive.numerics.arrays import Array, Values
-
 
 DATASETS = {"q": "m2lnl", "asimov": "asimov", "toys": "toys"}
 _CITED = ("experiment", "title", "references", "license")
@@ -195,9 +194,8 @@ class Archive:
 
     def renamed(self, names: Mapping[str, str]) -> "Archive":
         """The same content under other parameter names."""
-        for name in names:
-            if name not in self.names:
-                raise LikarchiveError(f"there is no parameter '{name}'", choices(name, self.names), self.source)
+        if not names:
+            return self
         maps = tuple(
             Map(tuple(p.replace(name=names.get(p.name, p.name)) for p in block.parameters), **block.layers())
             for block in self.maps

@@ -16,6 +16,8 @@ from likarchive.numerics.interpolant import Interpolant
 from likarchive.numerics.refinement import zoomed_in
 from likarchive.numerics.resampling import resample
 
+# Takes an axis out of an array; told whether the map is so large that its stored nodes must do.
+Rule = Callable[[Parameter, Array, int, bool], Array]
 LAYERS = ("q", "asimov", "toys")
 LARGE_CELLS = 4_000_000  # beyond this a map is reduced on its stored nodes
 _CELLS_IN_SUPPORT = {1: 128, 2: 64, 3: 36}
@@ -116,6 +118,19 @@ class Map:
         if not abs(x - inside) <= parameter.rounding[int(x > last)]:
             raise LikarchiveError(f"{name} = {x:g} is outside the scan", f"Choose a value in [{first:g}, {last:g}]")
         return self.resampled({name: np.array([inside])}).squeezed(name)
+
+    def collapsed(self, *requests: tuple[str, Rule]) -> list["Map"]:
+        """For each request, the map with the named axis taken out by its rule. A lazy map is read once for them all."""
+        results: list[dict[str, Array]] = [{} for _ in requests]
+        for layer, values in self.layers().items():
+            streamed = isinstance(values, LazyArray) and all(self.axis(name) > -values.ndim for name, _ in requests)
+            parts: list[list[Array]] = [[] for _ in requests]
+            for _, q in slabs(values, "Reducing") if streamed else [(None, np.asarray(values))]:
+                for part, (name, rule) in zip(parts, requests, strict=True):
+                    part.append(rule(self[name], q, self.axis(name), self.large))
+            for result, part in zip(results, parts, strict=True):
+                result[layer] = np.concatenate(part) if streamed else np.asarray(part[0])
+        return [Map(self.without(name), **result) for (name, _), result in zip(requests, results, strict=True)]
 
     def squeezed(self, name: str) -> "Map":
         return self.changed(self.without(name), lambda values: np.asarray(values).squeeze(self.axis(name)))

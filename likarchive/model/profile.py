@@ -7,7 +7,7 @@ import numpy as np
 from likarchive.errors import LikarchiveError
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
-from likarchive.numerics.arrays import Array, LazyArray, Values, gathered, lowest
+from likarchive.numerics.arrays import Array, lowest
 from likarchive.numerics.lines import Lines, each_line, minimum_near_lowest_node
 
 
@@ -22,7 +22,7 @@ def lines_of(parameter: Parameter, columns: Array) -> Lines:
     return Lines(knots, columns if len(index) == len(columns) else columns[index])
 
 
-def lowest_along(parameter: Parameter, q: Array, axis: int, quick: bool = False) -> Array:
+def lowest_along(parameter: Parameter, q: Array, axis: int, quick: bool) -> Array:
     if not parameter.continuous:
         return lowest(q, axis)
     if quick:
@@ -31,22 +31,11 @@ def lowest_along(parameter: Parameter, q: Array, axis: int, quick: bool = False)
     return each_line(q, axis, lambda columns: lines_of(parameter, columns).minimum()[1])
 
 
-def profiled(grid: Map, name: str) -> Map:
-    axis = grid.axis(name)
-
-    def reduce(values: Values) -> Array:
-        if isinstance(values, LazyArray) and axis != -values.ndim:
-            return gathered(values, lambda _, slab: lowest_along(grid[name], slab, axis, grid.large), "Profiling")
-        return lowest_along(grid[name], np.asarray(values), axis, grid.large)
-
-    return grid.changed(grid.without(name), reduce)
-
-
 def profile_of(grid: Map, name: str) -> Map:
     """The profile of one parameter over all the others."""
     for other in reversed(grid.names):
         if other != name:
-            grid = profiled(grid, other)
+            (grid,) = grid.collapsed((other, lowest_along))
     return grid
 
 

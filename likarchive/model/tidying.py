@@ -18,10 +18,7 @@ def tidied(grid: Map) -> Map:
         with located(place=f"parameter {name}"):
             if grid[name].labels is None:
                 grid = _sorted(grid, name)
-                if grid[name].period:
-                    grid = _one_turn(grid, name)
-                else:
-                    grid = _within_bounds(_mirrored(grid, name), name)
+                grid = _one_turn(grid, name) if grid[name].period else _within_bounds(_mirrored(grid, name), name)
             check_axis(grid[name])
     return grid
 

@@ -108,7 +108,7 @@ def others(axis: int, ndim: int) -> tuple[int, ...]:
 
 def lowest(values: Array, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Array:
     """The minimum over known values; NaN where there are none."""
-    return np.fmin.reduce(values, axis=axis, keepdims=keepdims)
+    return np.fmin.reduce(values, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]
 
 
 def node_profiles(values: Values) -> list[Array]:

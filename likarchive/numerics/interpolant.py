@@ -15,6 +15,7 @@ KNOWN, EXCLUDED, UNKNOWN = 0, 1, 2
 _SPECIAL = np.array([0.0, np.inf, np.nan])
 _HUGE = 1e30  # from here up q is a stand-in for infinity, and its cube would overflow
 _ON_NODE = 1e-9  # of a step: the rounding that a change of unit or form leaves
+_BUCKETS = 2**13
 _BAND = 32  # targets per matrix product; so few touch only a narrow band of nodes
 
 
@@ -33,8 +34,27 @@ class Knots:
             nodes, widths, steps = self._lists
             cell = bisect_right(nodes, x, 1, len(widths)) - 1
             return cell, (x - nodes[cell]) / widths[cell], steps[cell]
-        cells = np.searchsorted(self.nodes[1:-1], x, "right")
+        cells = self._looked_up(x) if np.size(x) > 4096 else np.searchsorted(self.nodes[1:-1], x, "right")
         return cells, (x - self.nodes.take(cells)) / self.widths.take(cells), self.steps.take(cells)
+
+    def _looked_up(self, x: Array) -> Array:
+        """A binary search of scattered points is slow, so it is left to those that even buckets do not settle."""
+        first, ends = self._buckets
+        cells = first.take(self._bucket(x))
+        cells += x >= ends.take(cells)
+        crowded = x >= ends.take(cells)
+        cells[crowded] = np.searchsorted(self.nodes[1:-1], x[crowded], "right")
+        return cells
+
+    def _bucket(self, x: Array) -> Array:
+        start, stop = self.nodes[0], self.nodes[-1]
+        return ((np.fmin(np.fmax(x, start), stop) - start) * (_BUCKETS / (stop - start))).astype(np.intp)
+
+    @cached_property
+    def _buckets(self) -> tuple[Array, Array]:
+        """The first cell that reaches into each bucket, and the end of each cell but the last."""
+        inner = self.nodes[1:-1]
+        return np.searchsorted(self._bucket(inner), np.arange(_BUCKETS + 1)), np.append(inner, np.nan)
 
 
 def hermite(t: Any, step: Any) -> tuple[Any, Any, Any, Any]:
@@ -136,7 +156,9 @@ class Interpolant:
             return total
 
         q = contract(0, 0, 0) + _SPECIAL[beyond * UNKNOWN]
-        if self.state is not None:
+        if self.state is not None and scalar:
+            q += _SPECIAL[max([self.state.item(origin + corner) for corner in corners])]
+        elif self.state is not None:
             q += _SPECIAL[np.max([self.state.take(origin + corner) for corner in corners], axis=0)]
         return q
 

@@ -51,3 +51,22 @@ def as_q(mass: Array, floor: Array) -> Array:
     """-2 ln of a mass that is relative to exp(-floor/2). A known peak with no width is excluded."""
     with np.errstate(divide="ignore"):
         return floor - 2 * np.log(mass)
+
+
+def quantiles(points: Array, q: Array, share: float) -> Array:
+    """For each column, the point below which ``share`` of the probability lies; NaN if there is none at all."""
+    values, _ = likelihood(q)
+    cumulative = np.cumsum(cell_masses(points, values), axis=0)
+    wanted, line = share * cumulative[-1], np.arange(q.shape[1])
+    cell = np.minimum((cumulative < wanted).sum(0), len(cumulative) - 1)
+    start, width = points[2 * cell], points[2 * cell + 2] - points[2 * cell]
+    rest = (wanted - np.where(cell, cumulative[cell - 1, line], 0)) / width
+    # Invert the integral of the parabola that Simpson's rule drew through the cell.
+    left, middle, right = (values[2 * cell + k, line] for k in range(3))
+    b, c = 4 * middle - 3 * left - right, 2 * (left + right) - 4 * middle
+    with np.errstate(invalid="ignore", divide="ignore"):
+        t = rest / (left + b / 2 + c / 3)
+        for _ in range(4):
+            step = (t * (left + t * (b / 2 + t * c / 3)) - rest) / (left + t * (b + t * c))
+            t = np.clip(t - np.where(np.isfinite(step), step, 0), 0, 1)
+    return np.where(wanted > 0, start + t * width, np.nan)

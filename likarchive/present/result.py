@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import yaml
 
-from likarchive.errors import LikarchiveError, PathLike, choices
+from likarchive.errors import LikarchiveError, PathLike, choices, located
 from likarchive.present.tables import Table, csv_text
-from likarchive.storage.files import write_text
+from likarchive.storage.files import refuse_overwrite, write_text
 
+_FORMATS = ("text", "yaml", "json", "tex", "md", "csv", "html")
 _SUFFIXES = {"yml": "yaml", "txt": "text", "table": "text", "latex": "tex", "markdown": "md"}
 
 
@@ -47,20 +48,31 @@ class Result(ABC):
             "csv": lambda: csv_text(plain(self.csv_rows())),
             "html": lambda: "\n".join(table.html() for table in self.tables()) + "\n",
         }
-        name = _SUFFIXES.get(format.lower(), format.lower())
-        if name not in writers:
-            raise LikarchiveError(f"a result cannot be written as '{format}'", choices(format, writers))
-        return writers[name]()
+        return writers[_format(format)]()
+
+    @staticmethod
+    def check_path(path: PathLike, force: bool = False) -> str:
+        """The format that ``path`` asks for; an error if ``save`` would refuse it."""
+        refuse_overwrite(path, force)
+        with located(path):
+            return _format(Path(path).suffix.lstrip("."))
 
     def save(self, path: PathLike, force: bool = False) -> None:
         """Write the result in the format that the extension of ``path`` names."""
-        write_text(self.render(Path(path).suffix.lstrip(".")), path, force)
+        write_text(self.render(self.check_path(path, force)), path, force)
 
     def __str__(self) -> str:
         return self.render().rstrip("\n")
 
     def _repr_html_(self) -> str:
         return self.render("html")
+
+
+def _format(word: str) -> str:
+    name = _SUFFIXES.get(word.lower(), word.lower())
+    if name not in _FORMATS:
+        raise LikarchiveError(f"a result cannot be written as '{word}'", choices(word, _FORMATS))
+    return name
 
 
 def plain(value: Any) -> Any:

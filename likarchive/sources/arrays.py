@@ -23,7 +23,7 @@ def to_q(values: ArrayLike, kind: str) -> Array:
     if kind not in (*_FACTORS, "likelihood"):
         raise LikarchiveError(f"'{kind}' is not a kind of value", choices(kind, ["likelihood", *_FACTORS]))
     try:
-        numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+        numbers: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise LikarchiveError(f"the values are not an array of numbers ({error})", "Check the input") from error
     with np.errstate(divide="ignore", over="ignore"):
@@ -50,6 +50,14 @@ def new_archive(
     return archive
 
 
+def parameter_list(parameters: Sequence[Parameter] | Mapping[str, ArrayLike]) -> list[Parameter]:
+    if isinstance(parameters, Mapping):
+        parameters = [Parameter(name, nodes) for name, nodes in parameters.items()]
+    if not (isinstance(parameters, Sequence) and all(isinstance(p, Parameter) for p in parameters)):
+        raise LikarchiveError("parameters is not a list of Parameter", "Pass [la.Parameter('x', values), ...]")
+    return list(parameters)
+
+
 def from_arrays(
     parameters: Sequence[Parameter] | Mapping[str, ArrayLike],
     values: ArrayLike,
@@ -68,12 +76,8 @@ def from_arrays(
     ``values``, ``asimov`` and ``toys`` hold. Each of ``critical`` has ``level``, ``parameters`` and ``threshold``: a
     number, or an array on those parameters' nodes. Other keywords are a recipe's descriptive keys, such as ``title``.
     """
-    if isinstance(parameters, Mapping):
-        parameters = [Parameter(name, nodes) for name, nodes in parameters.items()]
-    if not (isinstance(parameters, Sequence) and all(isinstance(p, Parameter) for p in parameters)):
-        raise LikarchiveError("parameters is not a list of Parameter", "Pass [la.Parameter('x', values), ...]")
     layers = [None if layer is None else to_q(layer, value) for layer in (asimov, toys)]
-    grid = Map(tuple(parameters), to_q(values, value), *layers)
+    grid = Map(tuple(parameter_list(parameters)), to_q(values, value), *layers)
     described = {"experiment": experiment, "nuisances": nuisances, **metadata}
     return new_archive([grid], described, {"name": "from_arrays"}, critical=[_critical(grid, c) for c in critical])
 

@@ -1,0 +1,207 @@
+"""The commands that combine, reduce and present archives."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import likarchive as la
+from likarchive.cli import options
+
+_archive = click.argument("archive")
+_archives = click.argument("archives", nargs=-1, required=True)
+
+
+def _names(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> list[str]:
+    return [name.strip() for item in items for name in item.split(",") if name.strip()]
+
+
+def _points(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, int]:
+    return {
+        name: click.INT(text, option, context) for name, text in options.assignments(context, option, items).items()
+    }
+
+
+_combining = options.stack(
+    click.option(
+        "--rename",
+        multiple=True,
+        metavar="OLD=NEW",
+        callback=options.assignments,
+        help="Match a parameter under another name.",
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        type=click.Choice(["digest", "datasets", "assumptions", "flat", "period", "constraint", "absorbed"]),
+        help="Override a refusal to combine; the result records it.",
+    ),
+    click.option(
+        "--points",
+        "grid",
+        multiple=True,
+        metavar="P=N",
+        callback=_points,
+        help="Give the combination N even nodes along P.",
+    ),
+    click.option(
+        "--tolerance",
+        default=1e-3,
+        type=click.FloatRange(0, 1),
+        show_default=True,
+        help="Relative distance within which conditional slices match.",
+    ),
+    click.option("--interpolate", is_flag=True, help="Interpolate between conditional slices that do not match."),
+)
+_overlaying = options.stack(
+    click.option("--combine/--no-combine", default=True, help="Add the combination of several archives (the default)."),
+    _combining,
+)
+_naming = options.stack(
+    click.option("--experiment", metavar="NAME", help="Name of the combination."),
+    click.option("--title", metavar="TEXT", help="Title of the combination."),
+)
+_excluding = options.stack(
+    click.option("--on", metavar="P", help="The parameter to set limits on."),
+    click.option(
+        "--method",
+        "methods",
+        multiple=True,
+        default=["bayes"],
+        type=click.Choice(["bayes", "wilks", "wilks_one_sided", "cls"], case_sensitive=False),
+        help="How to set limits (default bayes); repeat for several.",
+    ),
+    click.option(
+        "--curve", "curves", multiple=True, metavar="[NAME=]FILE", help="An outside curve to draw: a table of x and y."
+    ),
+)
+
+
+def _curves(items: tuple[str, ...]) -> dict[str, Any]:
+    named = (item.rpartition("=")[::2] if not Path(item).exists() else ("", item) for item in items)
+    return {name or Path(file).stem: la.read_curve(file) for name, file in named}
+
+
+@click.command()
+@_archives
+@_combining
+@_naming
+@click.option("--compatibility/--no-compatibility", default=True, help="Check how well the inputs agree (the default).")
+@options.output("The archive to write.")
+def combine(archives: tuple[str, ...], output: str, force: bool, **settings: Any) -> None:
+    """Multiply the likelihoods of independent experiments.
+
+    \b
+    Example:
+      likarchive combine reactor.h5 beam.h5 --rename th13=theta13 -o both.h5
+    """
+    la.save(la.combine([la.load(path) for path in archives], **settings), output, force)
+
+
+@click.command()
+@_archive
+@click.option("--marginalize", multiple=True, metavar="P", callback=_names, help="Integrate over P with its prior.")
+@click.option("--profile", multiple=True, metavar="P", callback=_names, help="Maximize the likelihood over P.")
+@click.option(
+    "--fix", multiple=True, metavar="P=V", callback=options.assignments, help="Take the slice at a value or label."
+)
+@options.priors
+@options.output("The archive to write.")
+def reduce(archive: str, output: str, force: bool, **settings: Any) -> None:
+    """Take parameters out of an archive.
+
+    \b
+    Example:
+      likarchive reduce a.h5 --marginalize delta --fix ordering=normal -o b.h5
+    """
+    la.save(la.reduce(la.load(archive), **settings), output, force)
+
+
+@click.command()
+@_archive
+@options.summarizing
+@options.result_output
+def summarize(archive: str, output: str | None, format: str, force: bool, **settings: Any) -> None:
+    """Give credible and Wilks results, with their prior sensitivity.
+
+    \b
+    Example:
+      likarchive summarize a.h5 --level 90% --level 99% -o summary.yaml
+    """
+    options.emit(la.summarize(la.load(archive), **settings), output, format, force)
+
+
+@click.command()
+@_archives
+@options.summarizing
+@click.option("--parameters", multiple=True, metavar="X[,Y...]", callback=_names, help="What to draw, in this order.")
+@click.option("--slices", metavar="P[=V,V...]", help="A panel for each of several values of P.")
+@click.option("--wilks", is_flag=True, help="Add Wilks contours.")
+@click.option("--title", metavar="TEXT", help="Text above the figure.")
+@_overlaying
+@options.output("The figure to write: .pdf, .png or .svg.")
+def plot(archives: tuple[str, ...], output: str, slices: str | None, **settings: Any) -> None:
+    """Draw an archive, or several with their combination.
+
+    \b
+    Example:
+      likarchive plot a.h5 b.h5 --level 68.27% --level 3sigma -o figure.pdf
+    """
+    name, _, values = (slices or "").partition("=")
+    panels = {name.strip(): [value.strip() for value in values.split(",") if value]} if slices else None
+    la.plot([la.load(path) for path in archives], output, slices=panels, **settings)
+
+
+@click.command()
+@_archives
+@_excluding
+@click.option("--along", metavar="M", help="The axis to run along; by default the conditional one.")
+@click.option("--level", default="90%", show_default=True, metavar="L", help="Such as 95%, 0.95 or 2sigma.")
+@click.option(
+    "--power-constraint", metavar="POWER", help="Keep limits above this quantile of the expected one, such as 16%."
+)
+@options.priors
+@options.show
+@_overlaying
+@click.option("--plot", "figure", metavar="PATH", help="Also draw the exclusion plot: .pdf, .png or .svg.")
+@options.result_output
+def limits(
+    archives: tuple[str, ...],
+    figure: str | None,
+    curves: tuple[str, ...],
+    output: str | None,
+    format: str,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Set upper limits along an axis, with expected bands.
+
+    \b
+    Example:
+      likarchive limits a.h5 b.h5 --on sigma --along mass -o limits.yaml --plot limits.pdf
+    """
+    outside = _curves(curves)
+    result = la.limits([la.load(path) for path in archives], **settings)
+    if output:
+        result.check_path(output, force)  # before the figure is written
+    if figure:
+        la.plot_limits(result, figure, curves=outside, force=force)
+    options.emit(result, output, format, force)
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True)
+@options.summarizing
+@_excluding
+@_combining
+@_naming
+@options.output("The folder to write into.")
+def publish(inputs: tuple[str, ...], output: str, curves: tuple[str, ...], **settings: Any) -> None:
+    """Build recipes, combine, summarize and plot, all into one folder.
+
+    \b
+    Example:
+      likarchive publish first.yaml second.yaml third.h5 -o results
+    """
+    publication = la.publish(inputs, output, curves=_curves(curves), **settings)
+    click.echo(f"{publication.limits or publication.summary}\n\nWritten to {output}: {', '.join(publication.files)}")

@@ -1,0 +1,61 @@
+"""Several archives side by side: in the same names and units, with their combination."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from likarchive.errors import LikarchiveError, choices, located, warn
+from likarchive.inference.alignment import in_unit
+from likarchive.inference.combination import combine
+from likarchive.model.archive import Archive
+from likarchive.model.map import Map
+
+
+class Comparison(NamedTuple):
+    inputs: list[Archive]
+    combination: Archive | None
+    computed: bool  # the combination was made here, and was not one of the archives given
+
+    @property
+    def all(self) -> list[Archive]:
+        return [*self.inputs, *([self.combination] if self.combination else [])]
+
+
+def compared(archives: Archive | Sequence[Archive], combined: bool = True, **options: Any) -> Comparison:
+    """``options`` are those of ``combine``. An archive that already combines the others is taken as it is."""
+    inputs = [archives] if isinstance(archives, Archive) else list(archives)
+    if not inputs or not all(isinstance(archive, Archive) for archive in inputs):
+        raise LikarchiveError("this takes an archive or a list of archives", "Pass la.load('a.h5')")
+    if len(inputs) == 1 and not options.get("rename"):
+        return Comparison(inputs, None, False)
+    digests = {archive.digest for archive in inputs}
+    given = next((a for a in inputs if len(digests) > 2 and digests <= a.lineage().keys()), None)
+    combination, inputs = given, [archive for archive in inputs if archive is not given]
+    if combined and not given and len(inputs) > 1:
+        try:
+            combination = combine(inputs, **options)
+        except LikarchiveError as error:
+            warn(f"the archives are shown without their combination: {error}")
+    rename = options.get("rename") or (given.metadata["provenance"]["operation"].get("rename") if given else None) or {}
+    inputs = [archive.renamed({old: new for old, new in rename.items() if old in archive.names}) for archive in inputs]
+    units = {p.name: p.unit for archive in (*inputs[::-1], *filter(None, [combination])) for p in archive.parameters}
+    return Comparison([_in_units(archive, units) for archive in inputs], combination, not given)
+
+
+def _in_units(archive: Archive, units: Mapping[str, str | None]) -> Archive:
+    if all(p.unit == units[p.name] for p in archive.parameters):
+        return archive
+    with located(archive.source):
+        maps = (
+            Map(tuple(in_unit(p, units[p.name]) for p in grid.parameters), **grid.layers()) for grid in archive.maps
+        )
+        return replace(archive, maps=tuple(maps), critical=())
+
+
+def shared_out(options: Mapping[str, Any] | None, archives: Sequence[Archive]) -> list[dict[str, Any]]:
+    """For each archive, those of the per-parameter ``options`` that concern it."""
+    known = dict.fromkeys(name for archive in archives for name in archive.names)
+    for name in options or {}:
+        if name not in known:
+            raise LikarchiveError(f"there is no parameter '{name}'", choices(name, known))
+    return [{name: value for name, value in (options or {}).items() if name in archive.names} for archive in archives]

@@ -1,0 +1,112 @@
+"""How well the inputs of a combination agree, and what each of them does to the result."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likarchive.inference.posterior import TOLERANCE
+from likarchive.inference.summation import Sum
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.model.profile import Peak, peak
+from likarchive.numerics.arrays import Array, along, lowest, node_profiles, others
+from likarchive.numerics.refinement import support
+
+_CELLS = 2**18  # of the thinner grid on which means and widths are taken
+_DEAD = 1e9  # stands for excluded or unknown, so that a term can be taken off the sum again
+
+
+class Diagnosis(NamedTuple):
+    compatibility: dict[str, Any]
+    coarse: list[str]  # parameters whose mean or width changes when every other node of the inputs is dropped
+
+
+def diagnosed(summed: Sum, total: Map) -> Diagnosis:
+    """The parameter goodness of fit (Maltoni and Schwetz 2003), and each input's effect when left out.
+
+    A parameter with a constraint is a nuisance of each input, so it adds no degree of freedom; nor does a label.
+    """
+    from scipy.special import chdtrc
+
+    best, terms = _peak(total.observed()), [term.grid.observed() for term in summed.terms]
+    floors = [_peak(grid).q for grid in terms]
+    chi2 = max(0.0, best.q - sum(floors))
+    free = [p.name for p in total.parameters if p.continuous and not p.constraint]
+    dof = sum(name in grid.names for grid in terms for name in free) - len(free)
+
+    moments = _Moments(_thinner(total), best)
+    everything = sum(moments.term(summed, number) for number in range(len(terms)))
+    together, inputs = moments.of(everything), []
+    for number, (term, grid, floor) in enumerate(zip(summed.terms, terms, floors, strict=True)):
+        without = moments.of(everything - moments.term(summed, number))
+        shared = [name for name in free if any(name in other.names for other in terms if other is not grid)]
+        at_best = grid.constrained()
+        for name in grid.names:
+            at_best = at_best.fixed(name, best.point[name])
+        inputs.append(
+            {
+                "experiment": term.experiment,
+                "chi2": _finite(max(float(np.asarray(at_best.q)) - floor, 0.0)),
+                "pull": {n: _finite((together[n][0] - without[n][0]) / without[n][1]) for n in shared},
+                "tightening": {n: _finite(without[n][1] / together[n][1]) for n in shared},
+            }
+        )
+    thinned = Sum(
+        [term._replace(grid=grid.thinned()) for term, grid in zip(summed.terms, terms, strict=True)], summed.common
+    )
+    rough = moments.of(sum(moments.term(thinned, number) for number in range(len(terms))))
+    coarse = [name for name in free if np.abs(rough[name] - together[name]).sum() > TOLERANCE * 2 * together[name][1]]
+    p_value = float(chdtrc(dof, chi2)) if dof else None
+    return Diagnosis({"chi2": chi2, "dof": dof, "p_value": p_value, "inputs": inputs}, coarse)
+
+
+def _peak(grid: Map) -> Peak:
+    return peak(grid.constrained().zoomed())
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def _thinner(total: Map) -> list[Parameter]:
+    """Some of the nodes: half of them where the probability lies, and the rest spread over the whole axis."""
+    if total.q.size <= _CELLS:
+        return list(total.parameters)
+    count = int(_CELLS ** (1 / len(total.parameters))) // 2
+    parameters = []
+    for p, profile in zip(total.parameters, node_profiles(total.q), strict=True):
+        groups = np.arange(len(p.values)), np.flatnonzero(support(profile))
+        index = [group[np.linspace(0, len(group) - 1, count).round().astype(int)] for group in groups if len(group)]
+        parameters.append(p.selected(np.unique(np.concatenate(index))) if p.continuous else p)
+    return parameters
+
+
+class _Moments:
+    """Posterior means and standard deviations, in the flat coordinates, from the nodes of one grid."""
+
+    def __init__(self, parameters: list[Parameter], best: Peak) -> None:
+        self.parameters = parameters
+        self.prior: Any = 0.0
+        self.places = {}
+        for axis, p in enumerate(parameters):
+            if p.continuous:
+                f = np.nan_to_num(p.coordinate(p.values, p.flat), neginf=np.nan)
+                f = np.fmax(f, lowest(f))
+                with np.errstate(divide="ignore"):
+                    weight = -2 * np.log(np.gradient(f) / np.ptp(f)) + (p.penalty(p.values) if p.constraint else 0)
+                self.prior = self.prior + along(weight, axis, len(parameters))
+                centre = float(best.point[p.name])
+                self.places[p.name] = axis, (f - centre + p.period / 2) % p.period if p.period else f
+
+    def term(self, summed: Sum, number: int) -> Array:
+        return np.fmin(summed.spread(number, np.asarray(summed.term_on(number, self.parameters))), _DEAD)
+
+    def of(self, q: Any) -> dict[str, Array]:
+        q = q + self.prior
+        weights = np.exp(-np.minimum(q - q.min(), 1000) / 2)
+        result = {}
+        for name, (axis, f) in self.places.items():
+            marginal = weights.sum(others(axis, weights.ndim)) / weights.sum()
+            mean = marginal @ f
+            result[name] = np.array([mean, np.sqrt(marginal @ ((f - mean) / np.ptp(f)) ** 2) * np.ptp(f)])
+        return result

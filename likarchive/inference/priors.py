@@ -1,0 +1,93 @@
+"""Priors, as users state them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices, located
+from likarchive.model.forms import form_named
+from likarchive.model.parameter import Parameter, Range, checked_range, number
+from likarchive.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Uniform in the form ``flat`` over ``range``, times ``density(x)`` if that is given.
+
+    For a discrete parameter, ``odds`` gives a weight for each label.
+    """
+
+    flat: str = "linear"
+    range: Range = (None, None)
+    density: Callable[[Array], Any] | None = None
+    odds: Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        form_named(self.flat)
+        object.__setattr__(self, "range", checked_range(self.range, "the prior's range"))
+
+    def penalty(self, x: Array) -> Array:
+        """-2 ln of the density, which must exist."""
+        assert self.density is not None
+        try:
+            values = np.broadcast_to(np.asarray(self.density(x), float), x.shape)
+        except (TypeError, ValueError):  # written for one number at a time
+            values = np.array([self.density(each) for each in x.tolist()], float)
+        bad = ~((values >= 0) & (values < np.inf))
+        if bad.any():
+            raise LikarchiveError(
+                f"the prior function gives {values[bad][0]} at {x[bad][0]:g}",
+                "Return a finite density of zero or more (not its logarithm), or state a range with la.Prior",
+            )
+        with np.errstate(divide="ignore"):
+            return -2 * np.log(values)
+
+
+PriorLike = Prior | str | Sequence[Any] | Mapping[str, float] | Callable[[Array], Any]
+
+
+def chosen_priors(parameters: Sequence[Parameter], requested: Mapping[str, PriorLike] | None) -> dict[str, Prior]:
+    """The prior of each parameter that is not conditional: the archive's, unless another is requested."""
+    free = {p.name: p for p in parameters if not p.conditional}
+    priors = {name: Prior(p.flat, p.prior_range) for name, p in free.items()}
+    for name, wish in (requested or {}).items():
+        if name not in free:
+            raise LikarchiveError(f"there is no parameter '{name}' that takes a prior", choices(name, free))
+        with located(place=f"prior of {name}"):
+            labels = free[name].labels
+            priors[name] = _odds(labels, wish) if labels else _prior(priors[name], wish)
+            if free[name].period and replace(priors[name], density=None) != Prior():
+                raise LikarchiveError(
+                    "a periodic parameter has no other form and no range", "From Python, pass a prior function"
+                )
+    return priors
+
+
+def _prior(stated: Prior, wish: Any) -> Prior:
+    if isinstance(wish, Prior):
+        return wish
+    if callable(wish):
+        return Prior(range=stated.range, density=wish)
+    parts = [part.strip() or None for part in wish.split(":")] if isinstance(wish, str) else wish
+    match parts:
+        case [str(form)]:
+            return replace(stated, flat=form.lower())
+        case [str(form), low, high]:
+            return Prior(form.lower(), tuple(None if end in ("null", "none") else end for end in (low, high)))  # type: ignore[arg-type]
+    raise LikarchiveError(f"{wish!r:.60} is not a prior", "Write FORM or FORM:LO:HI, such as log10:0.01:100")
+
+
+def _odds(labels: Sequence[str], wish: Any) -> Prior:
+    wish = wish.odds if isinstance(wish, Prior) else wish.split(":") if isinstance(wish, str) else wish
+    if isinstance(wish, Mapping) and wish.keys() == set(labels):
+        wish = [wish[label] for label in labels]
+    if isinstance(wish, Sequence) and len(wish) == len(labels):
+        odds = [number(weight, "each label's odds") for weight in wish]
+        if all(0 < weight < np.inf for weight in odds):
+            return Prior(odds=dict(zip(labels, odds, strict=True)))
+    raise LikarchiveError(
+        "a discrete parameter takes positive odds, one for each label",
+        f"Write them in the order {':'.join(labels)}, such as {':'.join('1' * len(labels))}",
+    )

@@ -1,0 +1,230 @@
+"""Upper limits along an axis, as a result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from likarchive.errors import LikarchiveError, located
+from likarchive.inference.comparison import compared, shared_out
+from likarchive.inference.exclusion import SIGMAS, Limit, LimitCurve, LimitPoint, limit_curve
+from likarchive.inference.priors import PriorLike
+from likarchive.inference.settings import Settings
+from likarchive.model.archive import Archive
+from likarchive.numerics.levels import Level, parse_level
+from likarchive.present.result import Result
+from likarchive.present.rounding import number, percent
+from likarchive.present.summary_document import conditional
+from likarchive.present.summary_tables import COARSE
+from likarchive.present.tables import Table
+from likarchive.present.views import View, views_of
+from likarchive.present.wording import condition_text, interval_text, joined, typeset_unit
+
+NO_LIMIT, AT_BOUND = "no limit inside the scan", "nothing is excluded"
+_METHOD_NAMES = {"bayes": "Bayesian", "wilks": "Wilks", "wilks_one_sided": "one-sided Wilks", "cls": "asymptotic CLs"}
+EXPECTED_FROM = {"toys": "from toys", "asimov": "asymptotic, from the Asimov map"}
+
+
+def method_text(curve: LimitCurve) -> str:
+    """``90% CI, Bayesian`` or ``95% CL, asymptotic CLs``."""
+    return f"{percent(curve.level)} {'CI' if curve.method == 'bayes' else 'CL'}, {_METHOD_NAMES[curve.method]}"
+
+
+@dataclass(frozen=True, repr=False)
+class Limits(Result):
+    """A curve for each archive and method. The last ``combined`` of them belong to the combination."""
+
+    parameter: str
+    along: str | None
+    curves: tuple[LimitCurve, ...]
+    views: dict[str, View]
+    combined: int = 0
+    computed: bool = False  # the combination was not among the archives given
+
+    @property
+    def view(self) -> View:
+        return self.views[self.parameter]
+
+    @property
+    def key(self) -> str:
+        """In a form that falls, such as a half-life, an upper limit becomes a lower one."""
+        return "upper_limit" if self.view.direction > 0 else "lower_limit"
+
+    def expected(self, point: LimitPoint) -> list[float | None]:
+        """The band in the shown form, from its lowest edge to its highest."""
+        return [self.view.value(value) for value in point.expected or ()][:: self.view.direction]
+
+    def status(self, curve: LimitCurve, limit: Limit) -> str | None:
+        if limit.value is None or curve.parameter.name in limit.conditions.ranges:
+            return NO_LIMIT
+        return AT_BOUND if limit.value >= curve.parameter.high else None
+
+    def _limit(self, limit: Limit) -> dict[str, Any]:
+        scanned = limit.conditions.ranges.get(self.parameter)
+        extra = {"range": self.view.intervals([scanned])[0]} if scanned else {}
+        return conditional({self.key: self.view.value(limit.value)}, limit.conditions, self.views, **extra)
+
+    def _point(self, curve: LimitCurve, point: LimitPoint) -> dict[str, Any]:
+        excess = point.excess and {
+            **conditional(
+                {"intervals": self.view.intervals(point.excess.intervals)}, point.excess.conditions, self.views
+            ),
+            "significance": point.excess.significance,
+        }
+        optional = {
+            "status": self.status(curve, point.limit),
+            "expected": self.expected(point),
+            "unconstrained": point.unconstrained and self._limit(point.unconstrained),
+            "alternative_prior": point.alternative and self._limit(point.alternative),
+            "excess": excess,
+            "contributors": point.contributors,
+            "coarse_scan": point.coarse,
+        }
+        return {"at": point.at, **self._limit(point.limit), **{key: value for key, value in optional.items() if value}}
+
+    def _content(self) -> Mapping[str, Any]:
+        curves = []
+        for curve in self.curves:
+            optional = {
+                "flat": curve.flat,
+                "expected_from": curve.expected_from,
+                "power_constraint": curve.power_constraint,
+            }
+            curves.append(
+                {
+                    "experiment": curve.experiment,
+                    "method": curve.method,
+                    "level": curve.level,
+                    "nuisances": curve.nuisances,
+                }
+                | {key: value for key, value in optional.items() if value}
+                | {"points": [self._point(curve, point) for point in curve.points]}
+            )
+        given = len(curves) - self.combined * self.computed
+        content = {"likarchive_limits": 1, "parameter": self.parameter, "unit": self.view.unit}
+        content |= {} if self.view.form == "linear" else {"shown_as": self.view.form}
+        content |= {"along": self.along, "along_unit": self.along and self.views[self.along].parameter.unit}
+        return content | {"curves": curves[:given]} | ({"combination": curves[given:]} if curves[given:] else {})
+
+    def csv_rows(self) -> list[list[Any]]:
+        bands = [f"expected_{sigma:+d}sigma" if sigma else "expected_median" for sigma in SIGMAS]
+        extras = ["within_scan", "condition", "unconstrained", "alternative_prior", "significance", "status"]
+        rows: list[list[Any]] = [["experiment", "method", "level", self.along or "at", self.key, *bands, *extras]]
+        for curve in self.curves:
+            for point in curve.points:
+                limit, head = point.limit, [curve.experiment, curve.method, curve.level, point.at]
+                limits = (
+                    (limit.value if limit.conditions else None),
+                    *(other and other.plain for other in (point.unconstrained, point.alternative)),
+                )
+                within, *others = map(self.view.value, limits)
+                rows.append(
+                    [
+                        *head,
+                        self.view.value(limit.plain),
+                        *(self.expected(point) or [None] * 5),
+                        within,
+                        condition_text(limit.conditions, self.views),
+                        *others,
+                        point.excess and point.excess.significance,
+                        self.status(curve, limit),
+                    ]
+                )
+        return rows
+
+    def tables(self) -> list[Table]:
+        return [self._table(curve) for curve in self.curves]
+
+    def _table(self, curve: LimitCurve) -> Table:
+        def cell(limit: Limit | None) -> str:
+            if limit is None or limit.value is None:
+                return "-" if limit is None else NO_LIMIT
+            return joined(
+                number(self.view.value(limit.value)), condition_text(limit.conditions, self.views), separator=" "
+            )
+
+        def remarks(point: LimitPoint) -> str:
+            parts = [AT_BOUND * (self.status(curve, point.limit) == AT_BOUND), "coarse scan" * point.coarse]
+            if excess := point.excess:
+                pieces = interval_text(self.view.intervals(excess.intervals))
+                size = f"{excess.significance:.1f}σ local excess:"
+                parts.append(joined(size, pieces, condition_text(excess.conditions, self.views), separator=" "))
+            if point.contributors and len(point.contributors) < max(len(p.contributors or ()) for p in curve.points):
+                parts.append(f"only {', '.join(point.contributors)}")
+            return joined(*parts, separator="; ")
+
+        points, along = curve.points, curve.along
+        columns: dict[str, list[str]] = {}
+        if along:
+            name = f"{along.name} [{along.unit}]" if along.unit else along.name
+            columns[name] = [p.at if isinstance(p.at, str) else f"{p.at:.6g}" for p in points]
+        columns[self.key.replace("_", " ")] = [cell(p.limit) for p in points]
+        for index, sigma in enumerate(SIGMAS if curve.expected_from else ()):
+            columns[f"{sigma:+d}σ" if sigma else "expected"] = [
+                number((self.expected(p) or [None] * 5)[index]) for p in points
+            ]
+        columns["unconstrained"] = [cell(p.unconstrained) for p in points]
+        columns["other prior"] = [cell(p.alternative) for p in points]
+        columns["remarks"] = [remarks(p) for p in points]
+        columns = {name: cells for name, cells in columns.items() if set(cells) - {"", "-"}}
+        notes = [f"Other parameters: {curve.nuisances}."] * (curve.nuisances != "none")
+        if curve.flat:
+            notes.append(f"Prior flat in {View(curve.parameter, curve.flat).name}.")
+        if curve.flat == "linear" and "other prior" in columns:
+            notes.append("The other prior is flat in the logarithm, from a thousandth of the 90% limit upward.")
+        if curve.expected_from:
+            notes.append(f"Expected limits are {EXPECTED_FROM[curve.expected_from]}.")
+        if curve.power_constraint:
+            notes.append(f"The limit is constrained to a power of at least {percent(curve.power_constraint)}.")
+        unit = joined(" [", typeset_unit(self.view.unit), "]") if self.view.unit else ""
+        title = joined(f"{curve.experiment}: {self.view.name}", unit, f" at {method_text(curve)}")
+        rows = list(zip(*columns.values(), strict=True))
+        return Table(title, list(columns), rows, notes + [COARSE] * any(p.coarse for p in points))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def limits(
+    archives: Archive | Sequence[Archive],
+    on: str | None = None,
+    along: str | None = None,
+    *,
+    methods: str | Sequence[str] = "bayes",
+    level: Level = 0.9,
+    priors: Mapping[str, PriorLike] | None = None,
+    within_scan: bool = False,
+    power_constraint: Level | None = None,
+    show: Mapping[str, str] | None = None,
+    combine: bool = True,
+    **combining: Any,
+) -> Limits:
+    """Upper limits ``on`` a parameter for each slice ``along`` another, by default the conditional one.
+
+    ``methods`` are ``bayes`` (other parameters marginalized), or ``wilks``, ``wilks_one_sided`` and ``cls`` (profiled,
+    and asymptotic, so unreliable with few events). Expected bands come from toys, or else from an Asimov map.
+    ``power_constraint`` keeps a limit from falling below that quantile of the expected one. Several archives also get
+    their combination, made with the options of ``combine``.
+    """
+    comparison = compared(archives, combine, **combining)
+    everything, last = comparison.all, comparison.all[-1]
+    names = [methods] if isinstance(methods, str) else list(methods)
+    along = along or (last.conditional.name if last.conditional else None)
+    if on is None:
+        candidates = [p.name for p in last.parameters if p.continuous and p.name != along and not p.constraint]
+        if len(candidates) != 1:
+            raise LikarchiveError(
+                "it is not clear what to set limits on", f"Name one of {', '.join(candidates)} with --on"
+            )
+        on = candidates[0]
+    power = None if power_constraint is None else parse_level(power_constraint)
+    views = views_of([grid.parameters for grid in last.maps], show)
+    curves: list[LimitCurve] = []
+    for archive, own in zip(everything, shared_out(priors, everything), strict=True):
+        with located(archive.source):
+            settings = Settings.of(archive, [parse_level(level)], own, within_scan)
+            curves += [limit_curve(archive, on, along, method, settings, power) for method in names]
+    if not views[on].direction:
+        raise LikarchiveError(
+            f"{views[on].name} both rises and falls over the scan, so it has no limit", "Leave out --show"
+        )
+    return Limits(on, along, tuple(curves), views, len(names) * bool(comparison.combination), comparison.computed)

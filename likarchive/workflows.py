@@ -1,0 +1,125 @@
+"""``publish``: from recipes or archives to a folder with everything that a paper needs."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from likarchive.errors import LikarchiveError, PathLike
+from likarchive.inference.combination import combine
+from likarchive.inference.comparison import compared, shared_out
+from likarchive.inference.priors import PriorLike
+from likarchive.model.archive import Archive
+from likarchive.numerics.levels import Level, parse_levels
+from likarchive.present.figures import save_figure
+from likarchive.present.limits import Limits, limits
+from likarchive.present.plot import draw, plot, scene_of
+from likarchive.present.plot_limits import plot_limits
+from likarchive.present.summary import DEFAULT_LEVELS, Summary, summarize
+from likarchive.sources.recipe import build
+from likarchive.storage.files import atomic_folder, refuse_overwrite
+from likarchive.storage.reading import load
+from likarchive.storage.writing import save
+
+
+@dataclass(frozen=True)
+class Publication:
+    """``archive`` is the combination, or the only input. ``limits`` exist if it has a conditional axis."""
+
+    folder: Path
+    files: tuple[str, ...]
+    archive: Archive
+    summary: Summary
+    limits: Limits | None
+
+
+def publish(
+    inputs: PathLike | Archive | Sequence[PathLike | Archive],
+    folder: PathLike,
+    *,
+    levels: Level | Iterable[Level] | None = None,
+    priors: Mapping[str, PriorLike] | None = None,
+    within_scan: bool = False,
+    show: Mapping[str, str] | None = None,
+    on: str | None = None,
+    methods: str | Sequence[str] = "bayes",
+    curves: Mapping[str, Any] | None = None,
+    force: bool = False,
+    **combining: Any,
+) -> Publication:
+    """Build each recipe, combine, summarize and plot. Either every file is written, or none.
+
+    ``on``, ``methods`` and ``curves`` are for the exclusion plot that a conditional axis gets, at the first of
+    ``levels`` or else 90%. Other options are those of ``summarize`` and ``combine``.
+    """
+    given = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
+    if not given:
+        raise LikarchiveError("there is nothing to publish", "Name a recipe or an archive")
+    refuse_overwrite(Path(folder) / "summary.yaml", force)
+    archives = [_opened(item) for item in given]  # type: ignore[arg-type]
+    named = dict(zip(_file_names(given, archives), archives, strict=True))
+    if len(archives) > 1:
+        named["combined.h5"] = combine(archives, **combining)
+    everything = compared(list(named.values()), combined=False).all
+    asked, result = parse_levels(DEFAULT_LEVELS if levels is None else levels), everything[-1]
+    options = zip(everything, shared_out(priors, everything), shared_out(show, everything), strict=True)
+    summaries = [
+        summarize(archive, asked, priors=own, within_scan=within_scan, show=forms)
+        for archive, own, forms in options
+        if archive is result or not result.conditional
+    ]
+    shared: dict[str, Any] = {"priors": priors, "within_scan": within_scan, "show": show}
+    bounds = _limits(list(named.values()), on, methods=methods, level=0.9 if levels is None else asked[0], **shared)
+
+    with atomic_folder(folder, force) as scratch:
+        for name, archive in named.items():
+            save(archive, scratch / name)
+        for suffix in ("yaml", "md", "tex"):
+            summaries[-1].save(scratch / f"summary.{suffix}")
+        figures = {}
+        if bounds:
+            for suffix in ("yaml", "csv"):
+                bounds.save(scratch / f"limits.{suffix}")
+            figures["limits"] = plot_limits(bounds, curves=curves)
+        if result.conditional:
+            figures["plot"] = plot(list(named.values()), levels=asked, **shared)
+        else:
+            names, title = list(summaries[-1].analysis.estimates), result.experiment * (len(summaries) == 1)
+            figures["plot"] = draw([scene_of(summaries)], None, None, title)
+            for name in names if len(names) > 1 else ():
+                figures[f"plot-{name}"] = draw([scene_of(summaries)], name, None, title)
+        for name, figure in figures.items():
+            for suffix in ("pdf", "png"):
+                save_figure(figure, scratch / f"{name}.{suffix}")
+        files = tuple(sorted(file.name for file in scratch.iterdir()))
+    return Publication(Path(folder), files, result, summaries[-1], bounds)
+
+
+def _opened(item: PathLike | Archive) -> Archive:
+    if isinstance(item, Archive):
+        return item
+    return build(item) if Path(item).suffix.lower() in (".yaml", ".yml") else load(item)
+
+
+def _file_names(given: Sequence[Any], archives: Sequence[Archive]) -> list[str]:
+    """Distinct names, even on a file system that ignores case, which cannot lead out of the folder."""
+    names: list[str] = []
+    taken = {"combined"} if len(archives) > 1 else set()
+    for item, archive in zip(given, archives, strict=True):
+        stem = archive.experiment if isinstance(item, Archive) else Path(item).stem
+        name = stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-.")[:80] or "archive"
+        while name.lower() in taken:
+            name = f"{stem}-{len(taken) + 1}" if name == stem else f"{name}-1"
+        taken.add(name.lower())
+        names.append(f"{name}.h5")
+    return names
+
+
+def _limits(archives: Sequence[Archive], on: str | None, **options: Any) -> Limits | None:
+    """Limits along a numerical conditional axis, by default on the first parameter that can have one."""
+    along = archives[-1].conditional
+    candidates = [p.name for p in archives[-1].parameters if p.continuous and not (p.period or p.constraint)]
+    if on is None and (along is None or along.labels or not candidates):
+        return None
+    return limits(archives, on or candidates[0], combine=False, **options)
