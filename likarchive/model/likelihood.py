@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from likarchive.numerics.interpolant import Interpolant
 from likarchive.numerics.resampling import window
 
 _RULES = ("error", "excluded", "nearest")
+_SCALARS = frozenset([float, int, str, np.float64])
 _TABLE_CELLS = 2**27  # the most coefficients to keep; beyond it each point gets a local interpolant
 
 
@@ -32,12 +34,19 @@ class Likelihood:
             name = min(point.keys() - self._names or self._names - point.keys())
             cause = f"there is no parameter '{name}'" if name in point else f"no value was given for {name}"
             raise LikarchiveError(cause, choices(name, sorted(self._names)) if name in point else f"Pass {name}=...")
-        if outside not in _RULES and (isinstance(outside, str) or math.isnan(outside)):
+        if not (
+            outside in _RULES if isinstance(outside, str) else isinstance(outside, Real) and not math.isnan(outside)
+        ):
             raise LikarchiveError(f"outside={outside!r} is not a rule", choices(outside, _RULES) + ", or a number")
-        if all(isinstance(value, float | int | str) for value in point.values()):
+        if _SCALARS.issuperset(map(type, point.values())):
             index = self._conditional.index(point[self._conditional.name]) if self._conditional else 0
             return self._slices[index].one(point, outside)
-        arrays = dict(zip(point, np.broadcast_arrays(*point.values()), strict=True))
+        try:
+            arrays = dict(zip(point, np.broadcast_arrays(*point.values()), strict=True))
+        except ValueError as error:
+            raise LikarchiveError(
+                "the values' shapes do not broadcast", "Give arrays of one shape, or numbers"
+            ) from error
         shape = next(iter(arrays.values())).shape
         flat = {name: values.ravel() for name, values in arrays.items()}
         if self._conditional is None:
@@ -59,6 +68,7 @@ class _Slice:
     def __init__(self, grid: Map) -> None:
         self._stored = grid
         self._parameters = grid.parameters
+        self._usual = [(p, *([-1e100, 1e100] if p.period else p.values[[0, -1]].tolist())) for p in grid.parameters]
 
     @cached_property
     def _grid(self) -> Map:
@@ -77,13 +87,14 @@ class _Slice:
         """The common case in plain floats; whatever is unusual goes the way of arrays."""
         place: list[Any] = []
         penalty = 0.0
-        for p in self._parameters:
+        for p, first, last in self._usual:
             x = point[p.name]
             if p.labels is not None:
                 place.append(p.index(x))
-            elif not isinstance(x, str) and (p.period or p.low <= x <= p.high) and math.isfinite(x):
+            elif not isinstance(x, str) and first <= x <= last:
                 place.append(float(p.on_knots(x)))
-                penalty += p.penalty(x) if p.constraint else 0
+                if p.constraint:
+                    penalty += p.penalty(x)
         if len(place) == len(self._parameters) and self._interpolant:
             q = self._interpolant.at(place) + penalty
             if not math.isnan(q):
@@ -95,7 +106,9 @@ class _Slice:
         result = np.empty(count)
         for block in blocks(count, 1, 2**13):
             part = {name: x[block] for name, x in point.items()}
-            result[block] = (self._floor - self._q(part, outside == "nearest")) / 2
+            with np.errstate(invalid="ignore", over="ignore"):
+                q = self._q(part, outside == "nearest")
+            result[block] = (self._floor - q) / 2
         unknown = np.isnan(result)
         if unknown.any():
             if outside in ("error", "nearest"):
@@ -119,11 +132,10 @@ class _Slice:
             if p.constraint:
                 penalty = penalty + p.penalty(x)
             place.append(p.on_knots(x.clip(*p.values[[0, -1]]) if nearest and not p.period else x))
-        with np.errstate(invalid="ignore", over="ignore"):
-            if self._interpolant:
-                q = self._interpolant.at(place)
-            else:
-                q = np.array([self._local(each) for each in zip(*(x.tolist() for x in place), strict=True)])
+        if self._interpolant:
+            q = self._interpolant.at(place)
+        else:
+            q = np.array([self._local(each) for each in zip(*(x.tolist() for x in place), strict=True)])
         return np.where(forbidden, np.inf, q + penalty)
 
     def _local(self, place: Sequence[Any]) -> float:
