@@ -13,6 +13,8 @@ _HOMES = {
     "count": "present.count",
     "coverage": "present.coverage",
     "from_arrays": "sources.arrays",
+    "from_samples": "sources.sampling.arrays",
+    "marginals_from_samples": "sources.sampling.arrays",
     "import_file": "sources.importing",
     "load": "storage.reading",
     "reinterpret": "sources.scanning.reinterpret",

@@ -20,6 +20,7 @@ R = TypeVar("R")
 GZIP, SHUFFLE, FLETCHER32 = 1, 2, 3  # HDF5's numbers for them
 GZIP_LEVEL = 1  # higher levels gain little on shuffled doubles
 _CHUNK_CELLS = 2**16
+_SAMPLE = 4096  # bytes that show whether the rest will compress
 
 
 def chunk_shape(shape: Sequence[int]) -> tuple[int, ...]:
@@ -44,8 +45,22 @@ def encoded(values: Array, chunk: tuple[int, ...]) -> bytes:
     if values.shape != chunk:
         values = np.pad(values, [(0, full - n) for full, n in zip(chunk, values.shape, strict=True)])
     planes = np.ascontiguousarray(values, "<f8").reshape(-1, 1).view(np.uint8).T
-    packed = zlib.compress(np.ascontiguousarray(planes).data, GZIP_LEVEL)
+    packed = _deflated(np.ascontiguousarray(planes))
     return packed + _fletcher32(np.frombuffer(packed, np.uint8))
+
+
+def _deflated(planes: Array) -> bytes:
+    """One zlib stream. The low bytes of doubles are mostly noise, which is far quicker to store than to compress."""
+    if planes.shape[1] <= _SAMPLE:
+        return zlib.compress(planes.data, GZIP_LEVEL)
+    parts = [b"\x78\x01"]  # RFC 1950's header
+    for number, plane in enumerate(planes, 1):
+        sample = plane[(len(plane) - _SAMPLE) // 2 :][:_SAMPLE]
+        noise = len(zlib.compress(sample.data, GZIP_LEVEL)) > 0.9 * _SAMPLE
+        deflater = zlib.compressobj(0 if noise else GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
+        end = zlib.Z_FINISH if number == len(planes) else zlib.Z_SYNC_FLUSH
+        parts += deflater.compress(plane.data), deflater.flush(end)
+    return b"".join([*parts, zlib.adler32(planes.data).to_bytes(4, "big")])
 
 
 def decoded(stored: bytes, filters: Sequence[int], cells: int) -> Array:

@@ -1,9 +1,12 @@
-"""Guarded access to the groups and attributes of an HDF5 file that may be damaged or may be anything at all."""
+"""Guards around the HDF5 library: for reading a file that may be anything at all, and for writes that may fail."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
+import signal
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import current_thread, main_thread
 from typing import Any
 
 import h5py
@@ -15,6 +18,7 @@ from likarchive.model.ceilings import MAX_SLICES
 from likarchive.storage.layout import FORMAT, check_metadata_size
 from likarchive.storage.stored import RESTORE, OpenFile
 
+_VERSIONS = "v110", "v110"  # the oldest HDF5 format in which headers and chunk indexes all carry checksums
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MAKE_ONE = "Make an archive from a recipe with 'likarchive build', or from a table with 'likarchive import'"
 _GROUPS = re.compile(r"/(slices|critical)(/(0|[1-9][0-9]*))?")
@@ -97,3 +101,51 @@ def members(group: h5g.GroupID, path: str = "/") -> dict[str, h5d.DatasetID]:
         if len(found) > _MAX_MEMBERS:
             raise LikarchiveError(f"it has more than {_MAX_MEMBERS:,} datasets", RESTORE)
     return found
+
+
+class _Sink(io.FileIO):
+    """A file whose writes never fail: the first error waits for ``check``."""
+
+    error: BaseException | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+    def interrupt(self, *_: Any) -> None:
+        self.error = KeyboardInterrupt()
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
+
+
+@contextmanager
+def created(path: PathLike) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
+    """A new file, and a function to call often, which raises a full disk's error or a Ctrl-C.
+
+    Both are held back until then, because a write that fails inside HDF5 can crash the process when the file closes.
+    """
+    ours = current_thread() is main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    with _Sink(path, "w+") as sink:
+        try:
+            if ours:
+                signal.signal(signal.SIGINT, sink.interrupt)
+            with h5py.File(sink, "w", libver=_VERSIONS, track_order=True) as file:
+                yield file, sink.check
+        finally:
+            if ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+        sink.check()

@@ -82,6 +82,21 @@ def utf8(text: str) -> bytes:
     return text.replace("\0", " ").encode(errors="replace")
 
 
+def metadata_text(metadata: Mapping[str, Any], digest: str) -> str:
+    return json.dumps({**metadata, "digest": digest}, separators=(",", ":"))
+
+
+def description(metadata: Mapping[str, Any]) -> str:
+    """The part of the metadata that an ``Archive`` keeps as text; it makes the rest from its maps."""
+    return json.dumps({key: value for key, value in metadata.items() if key not in ("parameters", "critical")})
+
+
+def with_digest(archive: Archive, digest: str) -> Archive:
+    """Give ``archive`` a digest that is already known, which saves a pass over its arrays."""
+    archive.__dict__["digest"] = digest
+    return archive
+
+
 def check_metadata_size(size: int) -> None:
     if size > MAX_METADATA_BYTES:
         raise LikarchiveError(f"the metadata exceed {MAX_METADATA_BYTES:,} bytes", "Shorten the descriptive keys")

@@ -1,6 +1,5 @@
 """Loading an archive, with every check that stands between a file and a number."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +18,15 @@ from likarchive.model.parameter import Parameter
 from likarchive.model.tidying import check_axis
 from likarchive.numerics.arrays import LAZY_CELLS, Array, Values, lowest
 from likarchive.storage.hdf5 import members, opened, text_attribute
-from likarchive.storage.layout import Variable, parsed_metadata, root_attributes, utf8, variables
+from likarchive.storage.layout import (
+    Variable,
+    description,
+    parsed_metadata,
+    root_attributes,
+    utf8,
+    variables,
+    with_digest,
+)
 from likarchive.storage.stored import RESTORE, OpenFile, StoredArray, check_storage
 
 _LAYERS = (*DATASETS.values(), "threshold")
@@ -62,8 +69,7 @@ def _read(path: PathLike, cells_in_memory: int) -> Archive:
         for name, variable in layout.items():
             with located(path, name):
                 _check_variable(datasets[name], variable)
-    archive.__dict__["digest"] = digest  # just verified
-    return archive
+    return with_digest(archive, digest)
 
 
 class _Content:
@@ -94,8 +100,7 @@ class _Content:
         count = sum(path.startswith("/slices/") and path.endswith("/m2lnl") for path in self._stored)
         maps = [self._slice(number) for number in range(count)] if count > 1 else [self._map("/", self._parameters)]
         critical = [self._critical(number, entry) for number, entry in enumerate(self._metadata.get("critical", ()))]
-        described = {key: value for key, value in self._metadata.items() if key not in ("parameters", "critical")}
-        return Archive(tuple(maps), json.dumps(described), tuple(critical), os.fspath(self._file.path))
+        return Archive(tuple(maps), description(self._metadata), tuple(critical), os.fspath(self._file.path))
 
     def _slice(self, number: int) -> Map:
         for p in self._parameters:
@@ -150,13 +155,17 @@ def _check_structure(archive: Archive, metadata: Mapping[str, Any]) -> None:
         check_axis(archive[conditional[0]])
     if archive.metadata != metadata:
         raise LikarchiveError("the parameters state defaults or do not match the slices", RESTORE, place="metadata")
+    provenance = metadata["provenance"]
+    for entry in (provenance, *provenance["ancestors"].values()):
+        if missing := [digest for digest in entry["inputs"] if digest not in provenance["ancestors"]]:
+            raise LikarchiveError(f"the input {missing[0]} is not among the ancestors", RESTORE, place="provenance")
     slices = len(archive.conditional.values) if archive.conditional else 1
     if np.size(metadata["offset"]) != slices or len(metadata.get("combination", range(slices))) != slices:
         raise LikarchiveError("'offset' and 'combination' need one entry for each slice", RESTORE, place="metadata")
 
 
 def _check_numbers(archive: Archive, metadata: Mapping[str, Any], digest: str | None) -> None:
-    floors: dict[str, float] = {}
+    floors: dict[str, Any] = {}
 
     def visit(path: str, _: slice, slab: Array) -> None:
         floors[path] = np.fmin(floors.get(path, np.nan), lowest(slab))

@@ -1,7 +1,6 @@
 """Saving an archive."""
 
 import itertools
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,9 +13,18 @@ from likarchive.model.digest import content_digest
 from likarchive.numerics.arrays import Array
 from likarchive.storage.chunks import GZIP_LEVEL, chunk_shape, encoded, in_parallel
 from likarchive.storage.files import atomic_file
-from likarchive.storage.layout import FORMAT, Variable, parsed_metadata, root_attributes, utf8, variables
+from likarchive.storage.hdf5 import created
+from likarchive.storage.layout import (
+    FORMAT,
+    Variable,
+    metadata_text,
+    parsed_metadata,
+    root_attributes,
+    utf8,
+    variables,
+    with_digest,
+)
 
-_VERSIONS = "v110", "v110"  # the oldest HDF5 format in which headers and chunk indexes all carry checksums
 _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable."  # the words that netCDF looks for
 
 
@@ -26,26 +34,25 @@ def save(archive: Archive, path: PathLike, force: bool = False) -> None:
         raise LikarchiveError(f"a {type(archive).__name__} is not an archive", "Call save(archive, path)")
     metadata = archive.metadata
     with located(path):
-        parsed_metadata(_json(metadata, "0" * 64))  # never write what could not be read
-    with atomic_file(path, force) as scratch, h5py.File(scratch, "w", libver=_VERSIONS, track_order=True) as file:
-        arrays, layout = archive.arrays(), variables(archive)
-        datasets, writers = {}, {}
+        parsed_metadata(metadata_text(metadata, "0" * 64).encode())  # never write what could not be read
+    arrays, layout = archive.arrays(), variables(archive)
+    with atomic_file(path, force) as scratch, created(scratch) as (file, check):
+        datasets = {}
         for name, variable in layout.items():
-            values = arrays.get(name, variable.values)
-            datasets[name] = _dataset(file, name, values, variable)
-            if datasets[name].chunks:
-                writers[name] = _RowWriter(datasets[name])
+            datasets[name] = _dataset(file, name, arrays.get(name, variable.values), variable)
+            check()
         _attach_dimensions(datasets, layout)
-        digest = content_digest(
-            metadata, arrays, lambda name, _, slab: writers[name].add(slab) if name in writers else None
-        )
+        writers = {name: _RowWriter(dataset) for name, dataset in datasets.items() if dataset.chunks}
+
+        def write(name: str, _: slice, slab: Array) -> None:
+            if name in writers:
+                writers[name].add(slab)
+            check()
+
+        digest = content_digest(metadata, arrays, write)
         file.attrs["likarchive_format"] = np.int32(FORMAT)
-        _write_texts(file, {**root_attributes(archive, metadata), "metadata": _json(metadata, digest).decode()})
-    archive.__dict__["digest"] = digest  # saves a second pass over a lazy archive
-
-
-def _json(metadata: Mapping[str, Any], digest: str) -> bytes:
-    return json.dumps({**metadata, "digest": digest}, separators=(",", ":")).encode()
+        _write_texts(file, {**root_attributes(archive, metadata), "metadata": metadata_text(metadata, digest)})
+    with_digest(archive, digest)
 
 
 def _write_texts(owner: h5py.HLObject, texts: Mapping[str, str]) -> None:

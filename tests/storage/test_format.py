@@ -1,0 +1,155 @@
+"""The file as other programs see it."""
+
+import hashlib
+import json
+import struct
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray
+from archives.samples import SAMPLES
+
+import likarchive as la
+from likarchive.storage.chunks import chunk_shape, decoded, encoded
+
+KEPT = Path(__file__).parents[1] / "archives"
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")  # from importing netCDF4's wheel
+
+
+def encode(value):
+    match value:
+        case None | bool():
+            return json.dumps(value)[0].encode()
+        case str():
+            return struct.pack("<cQ", b"s", len(value.encode())) + value.encode()
+        case list() | tuple():
+            return struct.pack("<cQ", b"l", len(value)) + b"".join(map(encode, value))
+        case dict():
+            pairs = sorted(value.items(), key=lambda pair: pair[0].encode())
+            return struct.pack("<cQ", b"o", len(value)) + b"".join(encode(k) + encode(v) for k, v in pairs)
+    return struct.pack("<cd", b"d", value)
+
+
+def read_as_documented(path):
+    """The metadata and the arrays, by docs/format.md and h5py alone."""
+    with h5py.File(path) as file:
+        assert file.attrs["likarchive_format"] == 1
+        metadata = json.loads(file.attrs["metadata"])
+        groups = [group.name + "/" for group in file["slices"].values()] if "slices" in file else ["/"]
+        groups += [group.name + "/" for group in file.get("critical", {}).values()]
+        names = [
+            "m2lnl",
+            "asimov",
+            "toys",
+            "threshold",
+            *(p["name"] for p in metadata["parameters"] if "labels" not in p),
+        ]
+        arrays = {group + name: file[group + name][...] for group in groups for name in names if group + name in file}
+    stated = metadata.pop("digest")
+    content = b"".join(encode([path, x.shape]) + x.astype("<f8").tobytes() for path, x in sorted(arrays.items()))
+    assert hashlib.sha256(encode(metadata) + content).hexdigest() == stated
+    return metadata, arrays
+
+
+@pytest.fixture(params=SAMPLES)
+def saved(request, tmp_path):
+    archive = SAMPLES[request.param]()
+    la.save(archive, tmp_path / "a.h5")
+    return archive, tmp_path / "a.h5"
+
+
+def test_an_independent_reader_finds_the_same_content_and_digest(saved):
+    archive, path = saved
+    metadata, arrays = read_as_documented(path)
+    assert metadata == archive.metadata
+    np.testing.assert_equal(arrays, archive.arrays())
+
+
+def test_loading_gives_back_what_was_saved(saved):
+    archive, path = saved
+    loaded = la.load(path)
+    assert (loaded.metadata, loaded.digest, loaded.source) == (archive.metadata, archive.digest, str(path))
+    np.testing.assert_equal(loaded.arrays(), archive.arrays())
+    assert la.validate(path).digest == archive.digest
+
+
+def test_saving_twice_gives_the_same_bytes(saved):
+    _, path = saved
+    la.save(la.load(path), path.with_name("b.h5"))
+    assert path.read_bytes() == path.with_name("b.h5").read_bytes()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_kept_files_of_format_1_open_whole(name):
+    loaded, made = la.load(KEPT / f"{name}.h5"), SAMPLES[name]()
+    np.testing.assert_equal(loaded.arrays(), made.arrays())
+    assert loaded.metadata == read_as_documented(KEPT / f"{name}.h5")[0]
+    assert {**loaded.metadata, "provenance": None} == {**made.metadata, "provenance": None}
+
+
+@pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
+def test_xarray_opens_the_file_as_to_xarray_gives_it(saved, engine):
+    archive, path = saved
+    expected = la.to_xarray(archive)
+    opener = xarray.open_datatree if isinstance(expected, xarray.DataTree) else xarray.open_dataset
+    with opener(path, engine=engine) as data:
+        xarray.testing.assert_identical(data.load(), expected)
+        assert la.from_xarray(data).digest == archive.digest
+
+
+@pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
+def test_xarray_shows_labels_units_and_slices(engine):
+    with xarray.open_dataset(KEPT / "labels.h5", engine=engine) as data:
+        assert data.m2lnl.sel(ordering="invertée", delta=240) == 3
+        assert data.delta.units == "deg"
+    with xarray.open_dataset(KEPT / "slices.h5", engine=engine) as data:
+        assert data.mass.values.tolist() == [10, 20, 50]
+        assert "slices/N" in data.comment
+    with xarray.open_dataset(KEPT / "slices.h5", engine=engine, group="slices/1") as data:
+        assert data.toys.sizes == {"toy": 2, "mass": 1, "s": 17}
+
+
+@pytest.mark.parametrize("shape", [(1,), (7,), (4097,), (70_001,), (301, 257), (3, 300, 301), (9, 5, 7, 3, 11, 13)])
+@pytest.mark.parametrize("kind", ["noise", "smooth", "zero", "ones"])
+def test_chunks_are_coded_as_the_library_codes_them(shape, kind):
+    values = np.random.default_rng(0).normal(size=shape)
+    all_bits = np.full(shape, -1, np.int64).view(float)
+    values = {"noise": values, "smooth": values.cumsum(-1).round(1), "zero": np.zeros(shape), "ones": all_bits}[kind]
+    chunk = chunk_shape(shape)
+    first, origin = tuple(map(slice, chunk)), (0,) * len(shape)
+    with h5py.File("memory", "w", driver="core", backing_store=False) as file:
+        filters = {"chunks": chunk, "shuffle": True, "compression": "gzip", "fletcher32": True}
+        theirs = file.create_dataset("theirs", data=values, **filters).id.read_direct_chunk(origin)[1]
+        assert decoded(theirs, [2, 1, 3], np.prod(chunk)).tobytes() == values[first].tobytes()
+        file.create_dataset("ours", shape, float, **filters).id.write_direct_chunk(
+            origin, encoded(values[first], chunk)
+        )
+        assert file["ours"][first].tobytes() == values[first].tobytes()
+        # Without compression the checksum meets its special cases: sums of zero, and multiples of 65535.
+        bare = file.create_dataset("bare", data=values, chunks=chunk, fletcher32=True).id.read_direct_chunk(origin)[1]
+        assert decoded(bare, [3], np.prod(chunk)).tobytes() == values[first].tobytes()
+
+
+@pytest.mark.parametrize("storage", [{}, {"chunks": (5, 4)}, {"chunks": (17, 1), "compression": 9}, "checksum first"])
+def test_another_writers_storage_is_read(tmp_path, storage):
+    path = tmp_path / "a.h5"
+    la.save(archive := SAMPLES["plain"](), path)
+    if storage == "checksum first":
+        properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        properties.set_fletcher32()
+        storage = {"dcpl": properties, "chunks": (3, 5), "shuffle": True, "compression": 4}
+    with h5py.File(path, "r+") as file:
+        del file["m2lnl"]
+        file.create_dataset("m2lnl", data=archive.m2lnl, **storage).attrs["long_name"] = "-2 ln(L/Lmax)"
+        file.attrs["metadata"] = json.dumps(json.loads(file.attrs["metadata"]), indent=1, sort_keys=True)
+    np.testing.assert_array_equal(la.load(path).m2lnl, archive.m2lnl)
+
+
+def test_any_text_survives(tmp_path):
+    text = "<b>50% & $x_1 \0 \n 🙂 \udce9"
+    axes = [la.Parameter("k", labels=["", text], label=text), la.Parameter("x", [0, 1], unit=text)]
+    la.save(la.from_arrays(axes, np.eye(2), experiment=text, title="x" * 10**5, nuisances="none"), tmp_path / "é.h5")
+    loaded = la.load(tmp_path / "é.h5")
+    assert (loaded.experiment, loaded["k"].labels, loaded["x"].unit) == (text, ("", text), text)
