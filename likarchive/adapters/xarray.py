@@ -1,0 +1,135 @@
+"""Archives to and from xarray."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices, import_extra, warn
+from likarchive.model.archive import DATASETS, Archive, Critical
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.sources.arrays import new_archive, to_q
+from likarchive.storage.layout import (
+    FORMAT,
+    description,
+    metadata_text,
+    parsed_metadata,
+    root_attributes,
+    variables,
+    with_digest,
+)
+
+_OF_THE_WHOLE = ("parameters", "provenance", "offset", "critical", "combination")  # not true of a part or an edit
+
+
+def to_xarray(archive: Archive) -> Any:
+    """The archive as the ``xarray.Dataset`` that opening its file gives, with read-only views of its arrays.
+
+    An archive with groups (slices on different grids, or maps of thresholds) gives an ``xarray.DataTree``.
+    """
+    xarray = import_extra("xarray", "xarray")
+    arrays, metadata = archive.arrays(), archive.metadata
+    groups: dict[str, dict[str, Any]] = {}
+    for path, variable in variables(archive).items():
+        if not variable.hidden:
+            values, dimensions = np.asarray(arrays.get(path, variable.values)), variable.dimensions
+            attributes = dict(variable.attributes)
+            if encoding := attributes.pop("_Encoding", None):
+                values, dimensions = np.array([b"".join(row).decode(encoding) for row in values]), dimensions[:1]
+            group, _, name = path.rpartition("/")
+            groups.setdefault(group or "/", {})[name] = dimensions, values, attributes
+    datasets = {path: xarray.Dataset(content) for path, content in groups.items()}
+    text = metadata_text(metadata, archive.digest)
+    datasets["/"].attrs.update(root_attributes(archive, metadata), likarchive_format=FORMAT, metadata=text)
+    return xarray.DataTree.from_dict(datasets) if len(datasets) > 1 else datasets["/"]
+
+
+def from_xarray(
+    data: Any, *, value: str | None = None, parameters: Sequence[Parameter] = (), **metadata: Any
+) -> Archive:
+    """An archive from a ``DataArray``, or from a ``Dataset`` or ``DataTree`` laid out as ``to_xarray`` gives it.
+
+    Data that came from an archive keep its metadata: unchanged they give the same archive, and changed they give one
+    with the first as its input. Other data need ``experiment`` and ``nuisances``, and ``value`` unless they are named
+    ``m2lnl``. Each dimension needs a coordinate, whose ``units`` and ``long_name`` are used; text makes it discrete.
+    ``parameters`` describe dimensions in full, and need no values. Other keywords are a recipe's descriptive keys.
+    """
+    groups = _groups(data, value)
+    text = data.attrs.get("metadata") if "likarchive_format" in data.attrs else None
+    stored = parsed_metadata(text.encode()) if text else {}
+    digest = stored.pop("digest", None)
+    described = {keys["name"]: Parameter(**keys) for keys in stored.get("parameters", ())}
+    described.update({p.name: p for p in parameters})
+    slices = [path for number in range(len(groups)) if (path := f"/slices/{number}") in groups]
+    maps = [_map(groups[path], DATASETS, described, value or "m2lnl") for path in slices or ["/"]]
+    for p in parameters:
+        maps[0].axis(p.name)
+    inputs = []
+    if digest:
+        critical = _critical(stored.get("critical", ()), groups, described)
+        before = Archive(tuple(maps), description(stored), critical)
+        if not metadata and before.digest == digest:
+            return before
+        if "critical" in stored:
+            warn("the calibrated thresholds are dropped, since the data are not those of the archive.")
+        inputs = [with_digest(before, digest)]
+    kept = {key: item for key, item in stored.items() if key not in _OF_THE_WHOLE}
+    fixed = {name: x.item() for name, x in groups["/"].coords.items() if not x.ndim and x.dtype.kind in "fiuUO"}
+    operation = {"name": "from_xarray", **({"fixed": fixed} if fixed else {})}
+    return new_archive(maps, {**kept, **metadata}, operation, inputs)
+
+
+def _groups(data: Any, value: str | None) -> dict[str, Any]:
+    xarray = import_extra("xarray", "xarray")
+    if isinstance(data, xarray.DataTree):
+        return {node.path: node.to_dataset() for node in data.subtree}
+    if isinstance(data, xarray.Dataset):
+        return {"/": data}
+    if not isinstance(data, xarray.DataArray):
+        raise LikarchiveError(f"a {type(data).__name__} is not xarray data", "For numpy arrays, use from_arrays")
+    if value is None and data.name != "m2lnl":
+        raise LikarchiveError("what the numbers are cannot be guessed", "Pass value='chi2', 'lnl', 'nll' or the like")
+    return {"/": data.to_dataset(name="m2lnl")}
+
+
+def _map(dataset: Any, names: Mapping[str, str], described: Mapping[str, Parameter], value: str) -> Map:
+    if names["q"] not in dataset:
+        found = choices(names["q"], map(str, dataset.data_vars))
+        raise LikarchiveError(f"there is no variable {names['q']}", f"Pass the variable that holds the map. {found}")
+    dimensions = dataset[names["q"]].dims
+    layers = {}
+    for layer, name in names.items():
+        if name in dataset:
+            order = (*["toy"] * (layer == "toys"), *dimensions)
+            if set(dataset[name].dims) != set(order):
+                raise LikarchiveError(f"{name} does not have the dimensions {order}", "Drop it, or select more of it")
+            layers[layer] = to_q(dataset[name].transpose(*order).values, value)
+    return Map(tuple(_parameter(dataset, name, described.get(name)) for name in dimensions), **layers)
+
+
+def _parameter(dataset: Any, name: str, described: Parameter | None) -> Parameter:
+    if name not in dataset.coords:
+        raise LikarchiveError(f"the dimension {name} has no coordinate", f"Add one with assign_coords({name}=...)")
+    nodes, attributes = dataset[name].values, dataset[name].attrs
+    parameter = described or Parameter(name, label=attributes.get("long_name"))
+    if nodes.dtype.kind in "USO":
+        return parameter.replace(values=None, labels=nodes.astype(str).tolist())
+    if parameter.unit and attributes.get("units", parameter.unit) != parameter.unit:
+        raise LikarchiveError(
+            f"{name} is in {attributes['units']}, but its description is in {parameter.unit}",
+            f"Describe it anew with parameters=[la.Parameter({name!r}, unit=...)]",
+        )
+    return parameter.replace(values=nodes, unit=parameter.unit or attributes.get("units"))
+
+
+def _critical(
+    entries: Sequence[Mapping[str, Any]], groups: Mapping[str, Any], described: Mapping[str, Parameter]
+) -> tuple[Critical, ...]:
+    found = []
+    for number, entry in enumerate(entries):
+        group = groups.get(f"/critical/{number}")
+        threshold = entry.get("threshold") if group is None else _map(group, {"q": "threshold"}, described, "m2lnl")
+        if threshold is not None:
+            found.append(Critical(entry["level"], tuple(entry["parameters"]), threshold))
+    return tuple(found)
