@@ -92,7 +92,7 @@ def _tabulated(
     near_zero = log_likelihood(np.array([0.0, best]))
     prior.require_proper(near_zero[0] > -np.inf)
     start = prior.cutoff or 1e-14 * width
-    stop = grid.reach(log_likelihood, best, width, 22 - np.log(alpha))
+    (stop,) = grid.reach(log_likelihood, best, width, 22 - np.log(alpha))
     # Near 0 a likelihood is either smooth or a power of the signal, so it is interpolated in ln(signal + offset).
     offset = 1e-3 * width if near_zero[0] > near_zero[1] - 10 else 0.0
     if offset and abs(np.ptp(log_likelihood(np.array([0.0, offset])))) > 0.05:

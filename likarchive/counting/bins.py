@@ -12,7 +12,6 @@ from likarchive.counting.poisson import poisson_p_value
 from likarchive.numerics.arrays import Array
 
 STEP = 0.06
-_DROP = 100.0  # in ln L: far enough that a combination with a higher signal keeps its tail
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,9 @@ class Bins:
         """Signals between the bounds ``low`` and ``high`` that resolve every data set, and reach ``far`` at least."""
         best, width, offset = self._scales(data[0])
         best, highest = min(max(best, low), high), data.max(axis=0, keepdims=True)
-        stop = min(max(grid.reach(lambda s: self.log_likelihood(highest, s)[0], best, width, _DROP), far), high)
+        enough, ample = grid.reach(lambda s: self.log_likelihood(highest, s)[0], best, width, 22, 100)
+        # Going beyond what this map needs lets a combination with a higher signal keep its tail.
+        stop = min(max(min(ample, best + 4 * (enough - best)), far), high)
         if low < 0:
             offset = min(-self.lowest_signal, width - low)
         # A cell beside q = inf counts as excluded, so where L(0) may be 0 the first is made too narrow to matter.

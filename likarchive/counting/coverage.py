@@ -36,12 +36,14 @@ def _ends(
     return tuple(flatten(lower, upper, data[0])[1][:2])  # type: ignore[return-value]
 
 
-def _poisson_ends(n: Array, b: Any, level: Level, method: Method, threshold: float, options: dict[str, Any]) -> Ends:
+def _poisson_ends(
+    n: Array, b: Any, level: Level, method: Method, threshold: float = 3.0, prior: str = "linear", cutoff: float = 0.0
+) -> Ends:
     if not callable(method):
         one_of(method, POISSON_METHODS, "method")
     return _ends(
         method,
-        lambda name: poisson.poisson_interval(n, b, level, name, **options),
+        lambda name: poisson.poisson_interval(n, b, level, name, prior=prior, cutoff=cutoff),
         lambda: poisson.poisson_significance(n, b),
         threshold,
         n,
@@ -70,15 +72,13 @@ def poisson_coverage(
     b: ArrayLike,
     level: Level = 0.9,
     method: Method = "feldman_cousins",
-    *,
-    threshold: float = 3.0,
-    prior: str = "linear",
-    cutoff: float = 0.0,
+    **options: Any,
 ) -> Any:
     """The probability that the interval holds the true ``signal``, by summing over every count that can matter.
 
     ``method`` is one of ``poisson_interval``, a function ``(n, b) -> (lower, upper)`` of an array of counts, or
-    ``flip_flop``: a Neyman upper limit below a significance of ``threshold``, and a central interval from there on.
+    ``flip_flop``: a Neyman upper limit below a significance of ``threshold`` (3), and a central interval from there.
+    The other ``options`` are the ``prior`` and ``cutoff`` of a Bayesian method.
     """
     shape, (signals, backgrounds) = flatten(rates(signal, "the signal"), rates(b, "the background"))
     mean = signals + backgrounds
@@ -90,7 +90,7 @@ def poisson_coverage(
     result = np.empty(mean.size)
     for rows in progress(groups, "Summing over counts", show=None if len(groups) > 20 else False):
         n, background = np.arange(first[rows].min(), last[rows].max() + 1), backgrounds[rows[0]]
-        ends = _poisson_ends(n, background, level, method, threshold, {"prior": prior, "cutoff": cutoff})
+        ends = _poisson_ends(n, background, level, method, **options)
         result[rows] = _covered(signals[rows], ends, lambda s: np.exp(tails.log_pmf(n, s + background)))  # noqa: B023
     return shaped(result, shape)
 
@@ -100,18 +100,15 @@ def poisson_consistency(
     b: ArrayLike,
     level: Level = 0.9,
     method: Method = "feldman_cousins",
-    *,
-    threshold: float = 3.0,
-    prior: str = "linear",
-    cutoff: float = 0.0,
+    **options: Any,
 ) -> Any:
     """The probability that the interval for ``n`` events holds the signal, if all signals are equally likely.
 
-    This is Biller and Oser's Bayesian consistency. ``prior`` and ``cutoff`` belong to the method under test.
+    This is Biller and Oser's Bayesian consistency. The ``options`` are those of ``poisson_coverage``.
     """
     shape, (observed, backgrounds) = flatten(counts(n), rates(b, "the background"))
     _require_size(0, observed.size)
-    lower, upper = _poisson_ends(observed, backgrounds, level, method, threshold, {"prior": prior, "cutoff": cutoff})
+    lower, upper = _poisson_ends(observed, backgrounds, level, method, **options)
     norm = tails.log_cdf(observed, backgrounds)
     above = [
         np.exp(tails.log_cdf(observed, backgrounds + np.clip(np.nan_to_num(end), 0, 1e15)) - norm)

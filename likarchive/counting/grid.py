@@ -32,15 +32,15 @@ def nodes(best: float, width: float, start: float, stop: float, offset: float, s
     return np.concatenate([[start], high[1:-1], [stop]])
 
 
-def reach(log_likelihood: Callable[[Array], Array], best: float, width: float, drop: float) -> float:
-    """A signal above ``best`` where the log-likelihood has fallen by ``drop``.
+def reach(log_likelihood: Callable[[Array], Array], best: float, width: float, *drops: float) -> list[float]:
+    """Signals above ``best`` where the log-likelihood has fallen by each of ``drops``.
 
     If the efficiency can be zero it may never fall that far, and the search ends 10^5 widths out.
     """
     signals = best + width * np.concatenate([[0.0], np.geomspace(1, 1e5, 41)])
     values = log_likelihood(signals)
-    (fallen,) = np.nonzero(values < np.maximum.accumulate(values) - drop)
-    return float(signals[fallen[0] if fallen.size else -1])
+    fall = np.append((np.maximum.accumulate(values) - values)[:-1], np.inf)
+    return [float(signals[np.argmax(fall > drop)]) for drop in drops]
 
 
 def tabulate(log_likelihood: Callable[[Array], Array], signals: Array, offset: float) -> tuple[Array, Any]:
