@@ -15,7 +15,7 @@ from likarchive.sources.rows import Rows, parsed
 MAX_LINE_CHARACTERS = 2**22
 _CHUNK = 2**17  # characters that are parsed at a time, and stay in the processor's cache
 _SEPARATORS = (None, "\t", ";", "|", "&", ",")  # None is any run of white space
-_COMMENT = re.compile(r"\s*\"?(?:#(?!N/A)|%|!|//)+:?")
+_COMMENT = re.compile(r"\s*\"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|%|!|//)+:?")
 _TRAILER = re.compile(r"(?<=\s)(?:#(?![A-Z/0]{3})|[%!]\s|//).*|\\\\\s*(?:\\\w+\s*)?$")  # a comment, or LaTeX's row end
 _WITH_COMMA = re.compile(r"[-+−]?[0-9.]*,[0-9][0-9.,]*(?:[ed][-+]?[0-9]+)?", re.IGNORECASE)
 _GROUPED = r"[-+−]?[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+(?:[{1}][0-9]*)?"
@@ -93,17 +93,19 @@ class Block:
 
     @cached_property
     def names(self) -> list[str]:
-        """From the nearest line above that has a word for each column. A row of units is passed over."""
-        options = [names for line in reversed(self.above[-4:]) if (names := self._header(line))]
-        worded = (names for names in options if not all(re.fullmatch(r"[\[(].*|-*", name) for name in names))
-        return next(worded, [""] * self.width)
+        return self.header() or [""] * self.width
+
+    def header(self) -> list[str] | None:
+        """The nearest line above that has a word for each column. A row of units is passed over."""
+        options = (names for line in reversed(self.above[-4:]) if (names := self._as_names(line)))
+        return next((names for names in options if not all(re.fullmatch(r"[\[(].*|-*", n) for n in names)), None)
 
     @property
     def has_header(self) -> bool:
         """Whether it has names from a line that is no comment; any comment can happen to have a word for each."""
         return any(self.names) and not _COMMENT.match(self.above[-1])
 
-    def _header(self, line: str) -> list[str] | None:
+    def _as_names(self, line: str) -> list[str] | None:
         comment = _COMMENT.match(line)
         line = _TRAILER.sub("", line[comment.end() :] if comment and '"' not in comment[0] else line)
         for text in (line, line.partition(": ")[2]):
@@ -147,10 +149,13 @@ class Block:
         commas = [cell for cell in cells if "," in cell and _WITH_COMMA.fullmatch(cell)]
         if not commas:
             return "point"
-        points = any("." in cell and is_number(cell) for cell in cells)
-        points |= any((part % 1).any() for part in self._plain(slice(None)))
-        if not points and not all(map(_THOUSANDS["point"].fullmatch, commas)):
-            return "comma"
+        points = [cell for cell in cells if "." in cell and is_number(cell)]
+        plain = any((part % 1).any() for part in self._plain(slice(None)))
+        if not plain and not all(map(_THOUSANDS["point"].fullmatch, commas)):
+            if all(map(_THOUSANDS["comma"].fullmatch, points)):
+                return "comma"
+        elif all(map(_THOUSANDS["point"].fullmatch, commas)) and any("." in cell for cell in commas):
+            return "point"
         raise LikarchiveError(
             f"the comma in '{commas[0]:.40}' may be a decimal mark or may separate thousands",
             "Say which mark is the decimal one with 'decimal: comma' or 'decimal: point'",
@@ -238,7 +243,7 @@ class _Scanner:
         separator, cells, share = self._likeliest(row)
         if self.block and self.block.count > 1 and self.block.line_runs[-1][-1] == number - 1 and is_number(cells[0]):
             raise LikarchiveError(
-                f"this row has {len(split(row, self.block.separator))} columns, but those above have {self.block.width}",
+                f"this row has {len(split(row, self.block.separator))} columns, not {self.block.width} as above",
                 "Complete the row (nan stands for a value that is not known), or start it with # to leave it out",
                 place=f"line {number}",
             )
@@ -265,9 +270,11 @@ class _Scanner:
 
     @staticmethod
     def _was_heading(block: Block, cells: list[str]) -> bool:
-        """Whether a block's only row has a word where the next has a number, as 'Table 1' does."""
+        """Whether a block's only row, under no header, has a word where the next has a number, as 'Table 1' does."""
+        if block.count > 1 or block.header():
+            return False
         pairs = zip(block.first_row, cells, strict=True)
-        return block.count == 1 and any(parsed(a) is None and not is_number(a) and is_number(b) for a, b in pairs)
+        return any(parsed(a) is None and not is_number(a) and is_number(b) for a, b in pairs)
 
     def _text(self, line: str) -> None:
         self.close()
@@ -281,7 +288,7 @@ class _Scanner:
             self.blocks.append(block)
         elif block:
             self.text = [*block.above, self.opening]
-            if is_number(block.first_row[0]):
+            if is_number(block.first_row[0]) or sum(map(is_number, block.first_row)) >= block.width - 1:
                 self.remarks.append(
                     f"line {block.lines[0]} ('{self.opening.strip():.40}') is in no table and was left out"
                 )

@@ -1,5 +1,7 @@
 """From the rows or arrays in a file to maps: the steps that the table, root and hepdata sources share."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from likarchive.errors import LikarchiveError, choices, located, warn
 from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
+from likarchive.model.units import conversion
 from likarchive.numerics.arrays import Array, lowest
 from likarchive.sources import nodes, stacking
 from likarchive.sources.arrays import to_q
@@ -45,12 +48,19 @@ class FileSource:
             warn(note)
         return Reading(maps, {"notes": notes}, self.files)
 
-    def from_rows(self, rows: Rows, columns: Sequence[str | int] | None = None) -> list[Map]:
-        """``columns`` are those to use if the recipe names none."""
-        *chosen, last = rows.chosen(self.parameters, self.options.get("columns", columns))
+    def columns(self, rows: Rows, usual: Sequence[str | int] | None = None) -> list[int]:
+        """The parameters' columns and the value's. ``usual`` are those to use if the recipe names none."""
+        return rows.chosen(self.parameters, self.options.get("columns", usual), self.options["value"])
+
+    def from_rows(self, rows: Rows, usual: Sequence[str | int] | None = None) -> list[Map]:
+        *chosen, last = self.columns(rows, usual)
         roles = {"value": last, **dict(zip((p.name for p in self.parameters), chosen, strict=False))}
         keep = rows.kept(self.options.get("where", {}), roles)
         values = rows.numbers(last, keep)
+        if np.isnan(values).all():
+            raise LikarchiveError(
+                f"column {last + 1}, that of the value, holds no number", "Check the file and 'columns'"
+            )
         if not chosen:
             return self.from_values(values)
 
@@ -60,8 +70,7 @@ class FileSource:
         coordinates = []
         for parameter, column in zip(self.parameters, chosen, strict=True):
             x = rows.label_indices(column, parameter, keep) if parameter.labels else rows.numbers(column, keep)
-            if not len(x):
-                raise LikarchiveError("the table has no rows", "Check the file")
+            self._check_unit(parameter, rows.names[column])
             if not np.isfinite(x).all():
                 raise LikarchiveError(
                     f"this row has no finite value of {parameter.name}",
@@ -92,6 +101,21 @@ class FileSource:
             self.notes.append(f"its values were taken in the order in which {self.parameters[-1].name} runs fastest")
         return [Map(self.parameters, self._filled(self._q(values).reshape(shape)))]
 
+    def _check_unit(self, parameter: Parameter, header: str) -> None:
+        """Refuse a column whose header gives another unit of the same quantity, as [TeV] for a parameter in GeV."""
+        stated = re.search(r"\[([^\[\]]{1,40})\]$", header)
+        if not (stated and parameter.unit) or parameter.given_as != "linear":
+            return
+        try:
+            factor = conversion(stated[1], parameter.unit)
+        except LikarchiveError:
+            return
+        if not math.isclose(factor, 1) and parameter.name not in self.options.get("scale", ()):
+            raise LikarchiveError(
+                f"the column '{header}' is not in the unit of {parameter.name}, which is {parameter.unit}",
+                f"Write unit: {stated[1]}, or convert it with scale: {{{parameter.name}: {factor:g}}}",
+            )
+
     def _q(self, values: Array) -> Array:
         q = to_q(values, self.options["value"])
         q *= self.options.get("factor", 1)
@@ -101,6 +125,8 @@ class FileSource:
         if len(columns) > 1 and (complete := nodes.in_loops(columns, q)):
             return [self._map(*complete)]
         axes = [nodes.axis_of(column) for column in columns]
+        if len(columns) > 1 and (complete := nodes.in_any_order(axes, q)):
+            return [self._map(*complete)]
         apart = [k for k, p in enumerate(self.parameters) if not p.continuous or p is TOY]
         if not 0 < len(apart) < len(axes) or nodes.distinct_points(axes) == nodes.cells(axes):
             return [self._gridded(axes, q, place)]
@@ -127,7 +153,7 @@ class FileSource:
             return self._from_scattered(axes, q)
         if scanned and (len(scanned) == 1 or len(q) < nodes.cells(axes)) and not self._only_slices(axes):
             stray = nodes.strays(scanned, q)
-            for row in np.flatnonzero(stray):
+            for row in np.flatnonzero(stray).tolist():
                 what = "a best fit" if q[row] <= lowest(q) + _BEST_FIT else "a point"
                 self._set_aside.append(f"{place(rows[row])}, {what} at {self._point(axes, row)} with q = {q[row]:.6g}")
             axes, q = [axis.of_rows(~stray) for axis in axes], q[~stray]
@@ -139,9 +165,7 @@ class FileSource:
                 "to interpolate scattered points onto a grid, add 'scattered: true'",
             )
         check_cells(shape)
-        values = np.full(shape, np.nan)
-        values.reshape(-1)[nodes.point_numbers(axes)] = q
-        return self._map([axis.nodes for axis in axes], values)
+        return self._map([axis.nodes for axis in axes], nodes.filled(axes, nodes.point_numbers(axes), q))
 
     def _only_slices(self, axes: Sequence[Axis]) -> bool:
         return not any(p.continuous and len(axis.nodes) > 1 for p, axis in zip(self.parameters, axes, strict=True))

@@ -163,9 +163,13 @@ def _from_csv(data: bytes) -> Table:
             a.cells.astype(str).tolist() for a in independent
         ]:
             raise LikarchiveError("these rows differ from the first block's", "Download it again", place=rows.place(0))
-        lines = (delimited.split(line, block.separator) for line in block.above if line.lstrip('"').startswith("#: "))
+        lines = (
+            delimited.split(line, block.separator or "\t")
+            for line in block.above
+            if line.lstrip(' "').startswith("#: ")
+        )
         pairs = (cells for cells in lines if len(cells) > 1 and not re.match(r"#: [^:]*: ", cells[0]))
-        qualifiers = {cells[0].removeprefix("#: "): " ".join(filter(None, cells[1:])) for cells in pairs}
+        qualifiers = {cells[0].removeprefix("#:").strip(): " ".join(filter(None, cells[1:])) for cells in pairs}
         independent = axes
         dependent.append(Variable(rows.names[kept[-1]], rows.cells(kept[-1]), qualifiers))
     return independent, dependent

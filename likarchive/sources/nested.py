@@ -160,7 +160,7 @@ def _from_axes(source: FileSource, axes: Sequence[Array], values: Array) -> list
     for parameter, x, size in zip(source.parameters, axes, values.shape, strict=False):
         if x.shape == (2,) and size > 2 and not parameter.labels:
             source.notes.append(f"it gives only the ends of {parameter.name}; even steps were taken between them")
-            x = np.linspace(*_numbers(x), size)
+            x = np.linspace(_numbers(x)[0], _numbers(x)[1], size)
         full.append(x if parameter.labels else _numbers(x))
     if len(full) < len(axes) or [x.shape for x in full] != [(size,) for size in values.shape]:
         raise LikarchiveError(

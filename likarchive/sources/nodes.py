@@ -39,6 +39,22 @@ def in_loops(columns: Sequence[Array], values: Array) -> tuple[list[Array], Arra
     return nodes, values.reshape(shape).transpose(np.argsort(order))
 
 
+def in_any_order(axes: Sequence[Axis], values: Array) -> tuple[list[Array], Array] | None:
+    """The nodes and the array of values, if the rows give each point of the grid once."""
+    if cells(axes) != len(values):
+        return None
+    numbers, seen = point_numbers(axes), np.zeros(len(values), bool)
+    seen[numbers] = True
+    return ([axis.nodes for axis in axes], filled(axes, numbers, values)) if seen.all() else None
+
+
+def filled(axes: Sequence[Axis], numbers: Array, values: Array) -> Array:
+    """The values at their ``point_numbers`` in an array that is NaN elsewhere."""
+    result = np.full(cells(axes), np.nan)
+    result[numbers] = values
+    return result.reshape([len(axis.nodes) for axis in axes])
+
+
 def axis_of(column: Array) -> Axis:
     """Values that differ only in the last digits of single precision are one node."""
     nodes = np.unique(column)
@@ -50,7 +66,9 @@ def axis_of(column: Array) -> Axis:
 
 def _positions(column: Array, nodes: Array) -> Array:
     if len(nodes) > 1 and is_even(nodes):  # several times as fast as a search
-        return np.rint((column - nodes[0]) / (nodes[-1] - nodes[0]) * (len(nodes) - 1)).astype(np.intp)
+        steps = column - nodes[0]
+        steps /= (nodes[-1] - nodes[0]) / (len(nodes) - 1)
+        return np.rint(steps, out=steps).astype(np.intp)
     return np.searchsorted(nodes, column)
 
 
@@ -143,7 +161,10 @@ def unrounded(x: Array, q: Array, axis: int) -> Array | None:
     for forward, back in _SPACINGS if x.min() > 0 else _SPACINGS[:1]:
         u, even = forward(x), np.linspace(0, 1, len(x))
         given = (u - u[0]) / (u[-1] - u[0])
-        if not 1e-4 < (error := abs(given - even).max() * (len(x) - 1)) < 0.6:
+        error = abs(given - even).max() * (len(x) - 1)  # in steps
+        if error < 1e-4:
+            break
+        if not error < 0.6:
             continue
         fitted = np.polyval(np.polyfit(even, given, 1), even)
         # The ends are usually round numbers, and stay as they are; but they can have been rounded like the rest.
@@ -166,7 +187,7 @@ def _last_digit(x: Array) -> Array:
 
 
 def _is_smoother(q: Array, axis: int, first: Array, second: Array) -> bool:
-    """Whether wrong nodes, which inflate the fourth divided differences, are ``second`` far more often than ``first``."""
+    """Whether the fourth divided differences, which wrong nodes inflate, are smaller on ``first`` at most places."""
     lines = np.moveaxis(q, axis, -1)
     lines = lines[tuple(slice(None, None, 1 + size // 8) for size in lines.shape[:-1])]
 

@@ -1,11 +1,9 @@
 """From a recipe to an archive."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,9 @@ from likarchive.model.tidying import tidied
 from likarchive.numerics.levels import parse_level
 from likarchive.sources import stacking
 from likarchive.sources.arrays import new_archive
+from likarchive.sources.provenance import Fingerprints, recorded
 from likarchive.sources.recipefile import Recipe, load_recipe
 from likarchive.sources.source import TOY, Reading, Request
-from likarchive.sources.text import reading
 from likarchive.sources.yamlfile import Key
 from likarchive.storage.schemas import check
 
@@ -39,7 +37,7 @@ def build(recipe: PathLike | Mapping[str, Any]) -> Archive:
     keys, sources = loaded.keys, _Sources(loaded)
     parameters = _parameters(loaded)
     maps = sources.maps(("source",), keys["source"], parameters)
-    if not any("offset" in source for source in _listed(keys["source"])) and _kinds(keys["source"]) <= {*MAP_FILES}:
+    if not any("offset" in source for source in _listed(keys["source"])):
         with loaded.at("source"):
             stacking.refuse_lost_odds(maps)
     metadata = _metadata(keys, sources.readings)
@@ -51,8 +49,8 @@ def build(recipe: PathLike | Mapping[str, Any]) -> Archive:
     if notes := [*keys.get("notes", ()), *(note for r in sources.readings for note in r.metadata.get("notes", ()))]:
         metadata["notes"] = list(dict.fromkeys(notes))
     files = dict.fromkeys(file for r in sources.readings for file in r.files)
-    steps = {key: _recorded(keys[key]) for key in _STEPS if key in keys}
-    operation = {"name": "build", **steps, "files": [_fingerprint(file) for file in files]}
+    steps = {key: recorded(keys[key], (*KINDS, "patch")) for key in _STEPS if key in keys}
+    operation = {"name": "build", **steps, "files": [sources.fingerprints.of(file) for file in files]}
     with loaded.at():
         return new_archive(maps, metadata, operation, critical=critical)
 
@@ -100,6 +98,7 @@ class _Sources:
 
     recipe: Recipe
     readings: list[Reading] = field(default_factory=list)
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
 
     def maps(self, path: Key, sources: Any, parameters: Sequence[Parameter]) -> list[Map]:
         """The maps of a source, or of a list of sources joined along ``at`` and ``branch``."""
@@ -136,6 +135,8 @@ class _Sources:
         check(options, f"source-{kinds[0]}")
         scanned, keys = tuple(p for p in parameters if p.name not in at), self.recipe.keys
         request = Request(options, scanned, self.recipe.folder, keys["experiment"], keys["nuisances"])
+        if kinds[0] in MAP_FILES:
+            self.fingerprints.start(request.folder / source[kinds[0]])
         self.readings.append(import_module(f"likarchive.sources.{kinds[0]}").read(request))
         offset = source.get("offset")
         return [replace(grid, q=np.asarray(grid.q) + offset) if offset else grid for grid in self.readings[-1].maps]
@@ -165,10 +166,7 @@ def _with_layer(maps: Sequence[Map], layer: str, sources: _Sources, parameters: 
     given = stacking.by_slice(sources.maps((layer,), source, [TOY, *parameters] if numbered else parameters))
     result = []
     for at, (grid, *_) in stacking.by_slice([tidied(grid) for grid in maps]).items():
-        matches = [key for key in given if key == at or (isinstance(at, float) and math.isclose(key, at, rel_tol=1e-3))]  # type: ignore[arg-type]
-        if not matches:
-            raise LikarchiveError(f"it has no slice at {at}", "Give one for each slice of 'source'")
-        other = given[at if at in given else matches[0]][0]
+        other = given[at][0] if at in given else _slice_near(given, at)
         if numbered:
             toys = np.asarray(other.q)
             other = Map(other.without(TOY.name), toys[0], toys=toys)
@@ -177,8 +175,16 @@ def _with_layer(maps: Sequence[Map], layer: str, sources: _Sources, parameters: 
             other = stacking.on_nodes(other, p.name, p.values) if p.continuous else other
         if layer == "toys" and other.toys is None:
             raise LikarchiveError("this source gives no toys", "Ask it for toys, or give a table of them")
-        result.append(replace(grid, **{layer: other.layers().get(layer, other.q)}))
+        result.append(Map(grid.parameters, **{**grid.layers(), layer: other.layers().get(layer, other.q)}))
     return result
+
+
+def _slice_near(slices: Mapping[Any, Sequence[Map]], at: Any) -> Map:
+    """The slice whose conditional value is ``at`` but for rounding."""
+    near = [key for key in slices if isinstance(at, float) and math.isclose(key, at, rel_tol=1e-3)]
+    if not near:
+        raise LikarchiveError(f"it has no slice at {at}", "Give one for each slice of 'source'")
+    return slices[min(near, key=lambda key: abs(key - at))][0]
 
 
 def _critical(index: int, sources: _Sources, parameters: Sequence[Parameter]) -> Critical:
@@ -193,19 +199,3 @@ def _critical(index: int, sources: _Sources, parameters: Sequence[Parameter]) ->
         if others:
             raise LikarchiveError("the thresholds are on a different grid in each slice", "Give them on one grid")
         return Critical(level, names, tidied(grid.observed()))
-
-
-def _recorded(item: Any, is_path: bool = False) -> Any:
-    """A source as the provenance keeps it: files by their base names, so that no folder of the author's shows."""
-    if isinstance(item, dict):
-        return {key: _recorded(value, key in (*KINDS, "patch")) for key, value in item.items()}
-    if isinstance(item, list):
-        return [_recorded(value, is_path) for value in item]
-    if isinstance(item, float) and not math.isfinite(item):
-        return None
-    return Path(item).name if is_path and isinstance(item, str) else item
-
-
-def _fingerprint(file: Path) -> dict[str, str]:
-    with reading(file), file.open("rb") as stream:
-        return {"name": file.name, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}

@@ -13,7 +13,7 @@ import numpy as np
 from likarchive.errors import LikarchiveError, PathLike, located
 from likarchive.model.ceilings import MAX_NESTING
 from likarchive.sources.text import decoded, read_bytes
-from likarchive.sources.yamlfile import Key, Marks, documents
+from likarchive.sources.yamlfile import Key, Marks, documents, scalar
 from likarchive.storage.schemas import check, path_text
 
 MAX_RECIPE_BYTES = 2**20
@@ -21,6 +21,7 @@ MAX_RECIPE_BYTES = 2**20
 _TEXTS = {"experiment", "title", "description", "license", "name", "label", "unit", "object", "measurement"}
 _LISTS_OF_TEXT = {"references", "datasets", "notes", "labels"}
 _FLAGS = {"conditional", "mirror", "prior_included", "scattered"}
+_NUMBERS = {"bounds", "prior_range", "period", "normal", "lognormal", "start", "stop", "points", "factor", "offset"}
 _ANSWERS = {"yes": True, "on": True, "no": False, "off": False}
 _FREE = {"assumptions", "at", "where", "scale"}  # whose keys are the user's own
 
@@ -109,4 +110,6 @@ def _as_meant(item: Any, path: Key, marks: Marks) -> Any:
     if key in _TEXTS | _LISTS_OF_TEXT:
         text = marks.spellings.get(path, str(item))
         return [text] if path[-1] in _LISTS_OF_TEXT else text
+    if isinstance(item, str) and key in _NUMBERS:
+        return scalar(item)
     return item

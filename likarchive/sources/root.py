@@ -159,9 +159,7 @@ def _tree(source: FileSource, tree: Any) -> list[Map]:
 
     rows = Rows(names, cells, lambda row: f"entry {entries[row]}")
     usual = [*("iToy" if p is TOY else p.name for p in source.parameters), "deltaNLL"]
-    _check_combine(
-        source, rows, [names[k] for k in rows.chosen(source.parameters, source.options.get("columns", usual))]
-    )
+    _check_combine(source, rows, [names[k] for k in source.columns(rows, usual)])
     source.options.setdefault("duplicates", "min")
     return source.from_rows(rows, usual)
 

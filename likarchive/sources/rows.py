@@ -112,8 +112,13 @@ class Rows:
             )
         return np.array([index[cell] for cell in cells.tolist()], float)
 
-    def chosen(self, parameters: Sequence[Parameter], columns: Sequence[str | int] | None) -> list[int]:
-        """The parameters' columns and then the value's; only the value's where each parameter has its own grid."""
+    def chosen(
+        self, parameters: Sequence[Parameter], columns: Sequence[str | int] | None, value: str = ""
+    ) -> list[int]:
+        """The parameters' columns and then the value's; only the value's where each parameter has its own grid.
+
+        Without ``columns`` they go by the parameters' names and the kind of ``value``, or else by their order.
+        """
         names, count = [p.name for p in parameters], len(columns or self.names)
         order = f"the column of {', '.join(names)} and then that of the value"
         if count == 1 and all(len(p.values) for p in parameters):
@@ -125,6 +130,7 @@ class Rows:
             return chosen
         found = [matching(name, self.names) for name in names]
         rest = [i for i, name in enumerate(self.names) if name and [i] not in found]
+        rest = [i for i in rest if i in matching(value, self.names)] or rest
         if all(len(places) == 1 for places in found) and len(rest) == 1:
             return [places[0] for places in found] + rest
         if count == len(names) + 1 and all(places in ([], [i]) for i, places in enumerate(found)):

@@ -67,7 +67,7 @@ def _chosen(source: FileSource, found: Sequence[Block]) -> tuple[Rows, Block]:
         return (parts[index], found[0]) if parts else (found[index].rows(decimal), found[index])
     tables = [block.rows(decimal) for block in found] if len({block.width for block in found}) == 1 else []
     if tables and len({len(table.names) for table in tables}) == 1:
-        rows = _joined(tables, [block.count for block in found])
+        rows = joined(tables, [block.count for block in found])
         if asked == "all" or _is_one_scan(source, rows, found):
             return rows, found[0]
     elif asked == "all":
@@ -104,7 +104,7 @@ def _listing(found: Sequence[Block]) -> str:
     return "\n  " + shortlist(described, separator="\n  ")
 
 
-def _joined(tables: Sequence[Rows], counts: Sequence[int]) -> Rows:
+def joined(tables: Sequence[Rows], counts: Sequence[int]) -> Rows:
     if len(tables) == 1:
         return tables[0]
     starts = np.cumsum([0, *counts])
@@ -123,7 +123,7 @@ def _is_one_scan(source: FileSource, rows: Rows, found: Sequence[Block]) -> bool
         return True
     if "rows" in source.options or any(block.has_header and block.names != found[0].names for block in found):
         return False
-    chosen = rows.chosen(source.parameters, source.options.get("columns"))[:-1]
+    chosen = source.columns(rows)[:-1]
     if not chosen or "where" in source.options or any(p.labels for p in source.parameters):
         return len(found) == 1
     columns = [rows.numbers(column) for column in chosen]

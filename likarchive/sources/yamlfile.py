@@ -50,7 +50,7 @@ def documents(text: str, marks: Marks | None = None) -> list[Any]:
             try:
                 builder.take(event)
             except LikarchiveError as error:
-                error.place = f"line {event.start_mark.line + 1}"
+                error.place = f"line {_line(event)}"
                 raise
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -68,6 +68,10 @@ def scalar(text: str) -> Any:
     if _FLOAT.fullmatch(text):
         return int(text) if _INTEGER.fullmatch(text) else float(text)
     return _WORDS.get(text.lower(), text)
+
+
+def _line(event: Any) -> int:
+    return event.start_mark.line + 1
 
 
 class _Builder:
@@ -97,7 +101,7 @@ class _Builder:
             raise LikarchiveError(f"the key '{event.value}' is given twice", "Remove one of the two")
         top.key = event.value
         if self.marks:
-            self.marks.lines[(*top.path, event.value)] = event.start_mark.line + 1
+            self.marks.lines[(*top.path, event.value)] = _line(event)
 
     def _alias(self, anchor: str | None) -> None:
         if anchor not in self.anchors:
@@ -115,7 +119,7 @@ class _Builder:
         path: Key = ()
         if self.marks and len(self.stack) > 1:
             path = (*top.path, len(top.content) if top.key is None else top.key)
-            self.marks.lines.setdefault(path, event.start_mark.line + 1)
+            self.marks.lines.setdefault(path, _line(event))
         self.items += 1
         if not isinstance(event, yaml.ScalarEvent):
             if len(self.stack) > MAX_NESTING:
