@@ -45,8 +45,15 @@ def uncertain(experiments: Experiments, n: Array, level: float, profiled: bool) 
     return crossings(experiments.curve(n, profiled), best, floor, 3 * experiments.resolution(n))
 
 
+def log_cls(q: Array, q_asimov: Array) -> Array:
+    """ln CLs from the statistic q-tilde of the data and of the Asimov data set (Cowan, Cranmer, Gross and Vitells)."""
+    q, expected = np.maximum(q, 0.0), np.sqrt(np.maximum(q_asimov, 1e-12))
+    z = np.where(q <= q_asimov, np.sqrt(q), (q + expected**2) / (2 * expected))
+    return special.log_ndtr(-z) - special.log_ndtr(expected - z)
+
+
 def asymptotic_cls(experiments: Experiments, n: Array, level: float) -> Array:
-    """The upper limit from the profiled statistic q-tilde (Cowan, Cranmer, Gross and Vitells)."""
+    """The upper limit from the profile likelihood."""
     asimov, expected = experiments.asimov(n)
     best, peak = experiments.best_fit(n, True)
     asimov_peak = asimov.log_likelihood(expected, np.zeros(n.size), True)
@@ -54,8 +61,6 @@ def asymptotic_cls(experiments: Experiments, n: Array, level: float) -> Array:
     def excluded(signal: Array, rows: Array) -> Array:
         q = 2 * (peak[rows] - experiments.take(rows).log_likelihood(n[rows], signal, True))
         q_asimov = 2 * (asimov_peak[rows] - asimov.take(rows).log_likelihood(expected[rows], signal, True))
-        q, root_asimov = np.maximum(q, 0.0), np.sqrt(np.maximum(q_asimov, 1e-12))
-        z = np.where(q <= q_asimov, np.sqrt(q), (q + root_asimov**2) / (2 * root_asimov))
-        return np.log1p(-level) - special.log_ndtr(-z) + special.log_ndtr(root_asimov - z)
+        return np.log1p(-level) - log_cls(q, q_asimov)
 
     return search.root_above(excluded, best, 3 * experiments.resolution(n), 1e-9)

@@ -27,11 +27,10 @@ def read(request: Request) -> Reading:
         parameter = parameter.with_values(_nodes(k, n, parameter))
 
     data: list[Any] = [k]
-    observation: dict[str, Any] = {"observed": k, "description": f"Successes in {n} trials."}
+    observation: dict[str, Any] = {"observed": k, "description": f"successes in {n} trials"}
     if "expected" in options:
         expected = options["expected"]
         observation |= {"expected": n * expected, "p_value": binomial.binomial_p_value(k, n, expected)}
-        observation["description"] += f" The p-value is for at least this many, if {parameter.name} is {expected:g}."
         rng = toy_generator(request.experiment, options.get("seed", 0))
         data += [
             *[n * expected] * options.get("asimov", False),

@@ -51,15 +51,15 @@ def read(request: Request) -> Reading:
     q = sum(sum(weight * pull for weight, pull in zip(row, pulls, strict=True)) ** 2 for row in whiten)
     residuals = np.array([_wrapped(mean[i] - expected[i], p) for i, p in enumerate(axes)])
     if mean.size == 1 and expected[0] == limits[0, 0]:
-        p_value, kind = gaussian_p_value(mean[0], sigma[0], null=expected[0]), "at least this high"
+        p_value, kind = gaussian_p_value(mean[0], sigma[0], null=expected[0]), "one-sided"
     else:
-        p_value, kind = special.chdtrc(mean.size, np.sum((whiten @ (residuals / sigma)) ** 2)), "at least this far off"
+        p_value, kind = special.chdtrc(mean.size, np.sum((whiten @ (residuals / sigma)) ** 2)), "chi-squared"
     observation = {
         "observed": mean.squeeze().tolist(),
         "expected": expected.squeeze().tolist(),
         "expected_error": sigma.squeeze().tolist(),
         "p_value": float(p_value),
-        "description": f"The p-value is for a measurement {kind}, if the expected value is the true one.",
+        "description": f"Gaussian measurement, with a {kind} p-value",
     }
     return Reading(
         [layered(axes, np.asarray(q), options)], {"observation": observation, "method": {"name": "gaussian"}}

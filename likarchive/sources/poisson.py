@@ -165,5 +165,5 @@ def _observation(bins: Bins, observed: Array) -> dict[str, Any]:
         "expected": shown([e.background.estimate.item() for e in bins.experiments]),
         **({"expected_error": shown(errors)} if any(errors) else {}),
         "p_value": float(bins.p_value(observed)),
-        "description": f"The p-value is for at least this {'total ' * (observed.size > 1)}count, with no signal.",
+        "description": "event count" if observed.size == 1 else "events in each bin, with the p-value of their total",
     }
