@@ -25,7 +25,9 @@ def schema(name: str) -> dict[str, Any]:
 @cache
 def _validator(name: str) -> Draft202012Validator:
     registry: Registry = Registry(retrieve=lambda uri: Resource.from_contents(schema(Path(uri).stem)))  # type: ignore[call-arg]
-    return Draft202012Validator(schema(name), registry=registry)
+    # What is retrieved is crawled again at every use, which would be most of the time that a check takes.
+    known = [(f"{each}.json", Resource.from_contents(schema(each))) for each in (name, "common")]
+    return Draft202012Validator(schema(name), registry=registry.with_resources(known).crawl())
 
 
 def check(document: Any, name: str) -> None:
