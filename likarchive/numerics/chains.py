@@ -1,0 +1,64 @@
+"""How much weighted, correlated samples are worth."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likarchive.numerics.arrays import Array, blocks
+
+_FIRST_BLOCK = 16
+_FEWEST_BLOCKS = 16
+_SETTLED = 8  # correlation times in a block
+
+
+class Worth(NamedTuple):
+    effective: float  # independent samples of equal weight that would tell as much
+    block: int  # rows; runs of this length are nearly independent of each other
+
+
+def _dot(a: Array, b: Array) -> float:
+    """Without BLAS, whose threads cost more than they give on a single long vector."""
+    return np.einsum("i,i", a, b)
+
+
+def independent_worth(weights: Array) -> Worth:
+    return Worth(float(weights.sum() ** 2 / _dot(weights, weights)), 1)
+
+
+def chain_worth(x: Array, weights: Array, lengths: Sequence[int]) -> Worth:
+    """From the scatter of the means of ever longer runs of rows, and of the chains, which have these ``lengths``."""
+    total = weights.sum()
+    mean, variance, single = _dot(weights, x) / total, 0.0, 0.0
+    block, sums = _FIRST_BLOCK, np.empty(-(-len(x) // _FIRST_BLOCK))
+    for rows in blocks(len(x), 1):
+        deviations = x[rows] - mean
+        pulls = weights[rows] * deviations
+        variance, single = variance + _dot(pulls, deviations) / total, single + _dot(pulls, pulls)
+        sums[rows.start // block : -(-rows.stop // block)] = np.add.reduceat(pulls, np.arange(0, len(pulls), block))
+    while block < _SETTLED * _dot(sums, sums) / single and len(sums) >= 2 * _FEWEST_BLOCKS:
+        block, sums = 2 * block, np.add.reduceat(sums, np.arange(0, len(sums), 2))
+    scatter = max(single, _dot(sums, sums) * len(sums) / (len(sums) - 1))
+    if len(lengths) > 1:
+        between = np.add.reduceat(weights * (x - mean), np.cumsum([0, *lengths[:-1]]))
+        # So few chains measure their scatter poorly; it counts only where chance cannot explain it.
+        if between @ between > scatter * (len(lengths) + 4 * len(lengths) ** 0.5 + 4) / len(lengths):
+            scatter = between @ between * len(lengths) / (len(lengths) - 1)
+    return Worth(float(variance * total**2 / scatter), block if scatter > 2 * single else 1)
+
+
+def repeats_merged(columns: Sequence[Array], weights: Array) -> tuple[list[Array], Array]:
+    """Equal rows as one, with their weights added: resampling repeats samples, but does not make more of them."""
+
+    def keys(rows: slice) -> Array:
+        key = np.zeros(len(weights[rows]), np.uint64)
+        for column in columns:
+            key = (key ^ (key >> 29)) * np.uint64(0x9E3779B97F4A7C15) + column[rows].view(np.uint64)
+        return key
+
+    first = np.sort(keys(slice(2**15)))
+    if (first[1:] == first[:-1]).sum() <= 0.01 * len(first) ** 2 / len(weights):
+        return list(columns), weights
+    _, rows, group = np.unique(keys(slice(None)), return_index=True, return_inverse=True)
+    order = np.argsort(rows)
+    return [column[rows[order]] for column in columns], np.bincount(group, weights)[order]

@@ -1,0 +1,97 @@
+"""A smooth density from a histogram in two independent halves, right up to the histogram's edges."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from likarchive.numerics.arrays import Array, along, others
+
+_CORRECTIONS = 2
+_SCALES = 2.0 ** -np.arange(0, 11, 0.125)  # of the samples' own spread
+_ENOUGH = 50  # samples under a kernel
+_WIDEST = 1.0  # of the samples' own spread
+_REACH = 5  # kernel widths of padding
+
+
+def covariance_of(counts: Array, wraps: Sequence[bool]) -> Array:
+    """In cells. Along an axis that wraps, distances are taken the short way from the circular mean."""
+    share, offsets, ndim = counts / counts.sum(), [], counts.ndim
+    for axis, n in enumerate(counts.shape):
+        index, marginal = np.arange(n), share.sum(others(axis, ndim))
+        if wraps[axis]:
+            middle = np.angle(marginal @ np.exp(2j * np.pi * index / n)) * n / (2 * np.pi)
+            index = (index - middle + n / 2) % n
+        offsets.append(along(index - marginal @ index, axis, ndim))
+    return np.array([[(weighted * b).sum() for b in offsets] for weighted in (share * a for a in offsets)])
+
+
+def kernel_for(halves: Array, covariance: Array) -> Array:
+    """The multiple of ``covariance`` with the least mean squared error, as the two halves tell it.
+
+    What they share at a frequency is signal, and their difference is noise. Cosines mirror the density at its edges,
+    so that a hard bound does not look like detail.
+    """
+    axes = tuple(range(1, halves.ndim))
+    first, second = fft.dctn(halves / halves.sum(axes, keepdims=True), axes=axes, norm="ortho")
+    k = [along(np.pi * np.arange(n) / n, axis, first.ndim) for axis, n in enumerate(first.shape)]
+    signs = [(1, *rest) for rest in itertools.product((1, -1), repeat=first.ndim - 1)]
+    exponent = np.min([_quadratic(covariance * np.outer(s, s), k) for s in signs], axis=0)
+    band = (8 * np.log1p(exponent.clip(0))).astype(int).ravel()
+    signal, noise = np.bincount(band, (first * second).ravel()), np.bincount(band, ((first - second) ** 2).ravel() / 4)
+    lost = (-np.expm1(-(_SCALES[:, None] ** 2) / 2 * np.expm1((np.arange(len(signal)) + 0.5) / 8))) ** (
+        1 + _CORRECTIONS
+    )
+    # Noise counts double, or a chance ripple in both halves would too often pass for a feature.
+    risk = lost**2 @ signal + 2 * (1 - lost) ** 2 @ noise
+    return covariance * _SCALES[risk.argmin()] ** 2
+
+
+def _quadratic(matrix: Array, x: Sequence[Array]) -> Array:
+    return np.asarray(sum(matrix[i, j] * x[i] * x[j] for i, j in np.ndindex(matrix.shape)))
+
+
+class _Blur:
+    """Convolution with a Gaussian of height one."""
+
+    def __init__(self, kernel: Array, cells: tuple[int, ...], wraps: Sequence[bool]) -> None:
+        self._inside = tuple(map(slice, cells))
+        self._shape = [
+            n if wrap else fft.next_fast_len(n + min(n, math.ceil(_REACH * math.sqrt(variance))), real=True)
+            for n, wrap, variance in zip(cells, wraps, kernel.diagonal(), strict=True)
+        ]
+        distances = [along(fft.fftfreq(n, 1 / n), axis, len(cells)) for axis, n in enumerate(self._shape)]
+        bell = np.exp(-_quadratic(np.linalg.inv(kernel), distances).clip(None, 100) / 2)
+        self._transfer = fft.rfftn(bell).real
+
+    def __call__(self, values: Array) -> Array:
+        result = fft.irfftn(fft.rfftn(values, self._shape) * self._transfer, self._shape)[self._inside]
+        return np.maximum(result, 1e-13 * result.max() + 1e-200)  # the transform's rounding
+
+
+def smoothed(counts: Array, kernel: Array, wraps: Sequence[bool]) -> tuple[Array, Array]:
+    """The density of ``counts``, which are numbers of independent samples, and how many lie behind each value.
+
+    Where samples are sparse, kernels of twice, four times, ... the width take over. Smoothing flattens peaks and
+    slopes. Each correction multiplies by the smoothed data over the smoothed estimate, which undoes that, at the edges
+    too, and can never make the density negative.
+    """
+    variances, axes = np.linalg.eigh(kernel)
+    kernel = (axes * variances.clip(0.5)) @ axes.T  # a narrower one would not reach the next cell
+    widest = _WIDEST**2 * covariance_of(counts, wraps)
+    layers, rest = [], np.ones(counts.shape)
+    while rest.any():
+        blur = _Blur(kernel, counts.shape, wraps)
+        nearby, kernel = blur(counts), 4 * kernel
+        share = rest * np.minimum(nearby / _ENOUGH, 1)
+        if (kernel.diagonal() > widest.diagonal()).any() or (counts * (rest - share)).sum() < 1:
+            share = rest
+        layers.append((blur, share, nearby, blur(np.ones(counts.shape))))
+        rest = rest - share
+    density: Any = sum(blur(counts * share) / window for blur, share, _, window in layers)
+    for _ in range(_CORRECTIONS):
+        density = density * sum(share * nearby / blur(density) for blur, share, nearby, _ in layers)
+    return density, sum(share * np.minimum(nearby, density * window) for _, share, nearby, window in layers)

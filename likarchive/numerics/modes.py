@@ -1,0 +1,54 @@
+"""The separate minima that a set of starting points leads to."""
+
+import numpy as np
+
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.newton import Fit, Landscape, minimize
+
+MOST_MODES = 4
+_HILL = 0.02  # in cost; anything lower is noise
+
+
+def costs_at(land: Landscape, starts: Array) -> Array:
+    """The cost at each problem's starts. Rows of NaN are no starts, and cost +inf."""
+    costs = np.full(starts.shape[:2], np.inf)
+    problem, start = np.nonzero(~np.isnan(starts[:, :, 0]))
+    costs[problem, start] = land.cost(problem, starts[problem, start])
+    return costs
+
+
+def find_modes(land: Landscape, starts: Array, costs: Array) -> tuple[Array, Fit]:
+    """The problem of each minimum, and the fits, ordered by problem and then by cost.
+
+    The best start is fitted first. Another is fitted only if the cost is not convex on its way to the minima found.
+    """
+    waiting = np.isfinite(costs)
+    owners, found = np.zeros(0, int), minimize(land, np.zeros(0, int), starts[:0, 0], costs[:0, 0])
+    for _ in range(MOST_MODES):
+        problems = np.flatnonzero(waiting.any(1))
+        if not len(problems):
+            break
+        best = np.where(waiting, costs, np.inf)[problems].argmin(1)
+        waiting[problems, best] = False
+        fit = minimize(land, problems, starts[problems, best], costs[problems, best])
+        row, start = np.nonzero(waiting[problems] & fit.converged[:, None])
+        at = problems[row], start
+        waiting[at] = _above_chord(land, at[0], fit.x[row], fit.cost[row], starts[at], costs[at])
+
+        # Of two fits with no hill between them, the better one stays.
+        new, old = np.nonzero(problems[:, None] == owners)
+        top = np.maximum(fit.cost[new], found.cost[old])
+        same = ~_above_chord(land, problems[new], fit.x[new], top, found.x[old], top)
+        new, old = new[same], old[same]
+        wins = fit.cost[new] - _HILL * fit.converged[new] < found.cost[old] - _HILL * found.converged[old]
+        lost = np.concatenate([old[wins], len(owners) + new[~wins]])
+        owners = np.delete(np.concatenate([owners, problems]), lost)
+        found = Fit(*(np.delete(np.concatenate(pair), lost, 0) for pair in zip(found, fit, strict=True)))
+    order = np.lexsort([found.cost, owners])
+    return owners[order], found.rows(order)
+
+
+def _above_chord(land: Landscape, problems: Array, a: Array, cost_a: Array, b: Array, cost_b: Array) -> Array:
+    shares = np.array([0.23, 0.58])  # uneven, so as not to land on the minima of a periodic cost
+    between = land.at(problems, a[:, None] + shares[:, None] * (b - a)[:, None])
+    return ~(between <= cost_a[:, None] + shares * (cost_b - cost_a)[:, None] + _HILL).all(1)

@@ -1,0 +1,149 @@
+"""The ``pyhf`` source: observed and Asimov maps from a HistFactory workspace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError, choices, import_extra, located
+from likarchive.model.map import Map
+from likarchive.model.parameter import Parameter
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.marginals import sobol
+from likarchive.numerics.progress import progress
+from likarchive.sources.scanning.elimination import METHODS, SEARCH_DRAWS, TOLERANCE, Elimination, Space
+from likarchive.sources.scanning.grid import Findings, surveyed
+from likarchive.sources.scanning.histfactory import HistFactory, Rates, constraints_of
+from likarchive.sources.scanning.scan import MAX_NUISANCES, rising
+from likarchive.sources.scanning.survey import Run, Survey
+from likarchive.sources.source import Reading, Request
+from likarchive.sources.workspace import model_of, patched, read_json
+
+_HESSIAN_CELLS = 2**21  # in one batch of points
+
+
+def read(request: Request) -> Reading:
+    options, method = request.options, _method(request)
+    files = [request.folder / options[key] for key in ("pyhf", "patch") if key in options]
+    along = next((p for p in request.parameters if p.conditional), None)
+    axes = [p for p in request.parameters if not p.conditional]
+    if "patch" not in options and (along or "name" in options or "where" in options):
+        raise LikarchiveError("a workspace alone has no slices to choose from", "Give a patch set in 'patch'")
+    spec = read_json(files[0])
+    cases = list(patched(spec, files[1], options, along)) if "patch" in options else [(None, spec)]
+    maps, findings = [], Findings()
+    for at, workspace in progress(cases, "Patches", show=None if along else False):
+        with located(files[0], at and f"{at.name} = {at.at(0)}"):
+            model, counts = model_of(workspace, options.get("measurement"), files[0])
+            grid, elimination = _scanned(_Setup(model, counts, axes), method, request, findings, not along)
+        if at:
+            grid = grid.changed((at, *grid.parameters), lambda values: values[None])
+        maps.append(grid.ordered([p.name for p in request.parameters]))
+    found = findings.metadata(elimination)
+    shared = [name for name in options.get("shared", ()) if name not in grid.names]
+    return Reading(maps, {"method": found["method"], "notes": found["notes"], "absorbed": shared}, files)
+
+
+def _method(request: Request) -> str:
+    method = request.options.get("method", "profile" if request.nuisances == "profiled" else "marginalize")
+    if request.nuisances not in (METHODS[method], "none"):
+        raise LikarchiveError(
+            f"the recipe says 'nuisances: {request.nuisances}', but they would be {METHODS[method]}",
+            "Write marginalized (with the method marginalize or laplace) or profiled",
+        )
+    return method
+
+
+class _Setup:
+    """A pyhf model, split into the axes of the map, the nuisances and the fixed parameters."""
+
+    def __init__(self, model: Any, counts: Sequence[float], axes: Sequence[Parameter]) -> None:
+        config = self.config = model.config
+        self.bounds = np.array(config.suggested_bounds(), float).T
+        scanned = [self._index(p, axes) for p in axes]
+        fixed = np.array(config.suggested_fixed()) | (self.bounds[0] == self.bounds[1])
+        self.free = [i for i in range(config.npars) if i not in scanned and not fixed[i]]
+        if len(self.free) > MAX_NUISANCES:
+            raise LikarchiveError(f"the model has more than {MAX_NUISANCES:,} nuisances", "Prune or fix some")
+        normal, poisson = constraints_of(config, "normal"), constraints_of(config, "poisson")
+        values, columns = np.array(config.suggested_init(), float), np.array(scanned + self.free)
+        with np.errstate(all="ignore"):
+            self.observed = HistFactory(
+                Rates(model), np.array(counts, float)[:, None], normal, poisson, values, columns
+            )
+            self.widths = np.minimum(np.maximum(np.abs(values), 1), np.diff(self.bounds, axis=0)[0]) / 3
+            self.widths[normal.index], self.widths[poisson.index] = normal.scale[:, 0], poisson.scale[:, 0] ** -0.5
+            self._check_rates(model)
+        self.axes = [self._axis(p, index) for p, index in zip(axes, scanned, strict=True)]
+
+    def _index(self, parameter: Parameter, axes: Sequence[Parameter]) -> int:
+        """A parameter is the model's of the same name; one that has no namesake is the parameter of interest."""
+        names, poi = self.config.par_names, self.config.poi_name
+        if parameter.labels is not None:
+            raise LikarchiveError(f"a workspace cannot give the labels of {parameter.name}", "Use a source for each")
+        if parameter.name in names:
+            return names.index(parameter.name)
+        if not poi or sum(p.name == poi or p.name not in names for p in axes) > 1:
+            raise LikarchiveError(f"the model has no parameter '{parameter.name}'", choices(parameter.name, names))
+        return self.config.poi_index
+
+    def _axis(self, parameter: Parameter, index: int) -> Parameter:
+        """With the workspace's constraint, and its bound if that is zero; any other only fences in pyhf's fits."""
+        normal = self.observed.normal
+        rows = normal.index == index
+        constraint = {"normal": (normal.observed[rows].item(), normal.scale[rows].item())} if rows.any() else None
+        if parameter.constraint and parameter.constraint != constraint:
+            raise LikarchiveError(f"the constraint on {parameter.name} is not the workspace's", "Leave it out")
+        low = 0.0 if parameter.bounds[0] is None and self.bounds[0, index] == 0 else parameter.bounds[0]
+        return rising(parameter.replace(constraint=constraint, bounds=(low, parameter.bounds[1])))
+
+    def _check_rates(self, model: Any) -> None:
+        """pyhf has the last word on what a workspace means."""
+        shifts = np.random.default_rng(0).uniform(-1.5, 1.5, len(self.widths))
+        theta = (self.observed.values + self.widths * shifts).clip(*self.bounds)
+        theirs = np.array(import_extra("pyhf", "pyhf").tensorlib.tolist(model.expected_actualdata(theta.tolist())))
+        if not np.isfinite(theirs).all():
+            raise LikarchiveError("the model's rates are not finite", "Look for a normsys that is not positive")
+        if not np.allclose(self.observed.rates(theta[:, None])[0][:, 0], theirs, 1e-4, 1e-6 * np.abs(theirs).max()):
+            raise LikarchiveError(
+                "likarchive does not reproduce pyhf's rates for this workspace", "Pass the model's logpdf to la.scan"
+            )
+
+    def space(self, free: Sequence[int], bounds: Array) -> Space:
+        bounds, scale = bounds[:, free], self.widths[free]
+        centre = self.observed.values[free].clip(*bounds)
+        shares = sobol(len(free), SEARCH_DRAWS, np.random.default_rng(0))
+        return Space(bounds, bounds, bounds, centre, scale, (centre + scale * (4 * shares - 2)).clip(*bounds))
+
+    def asimov(self) -> HistFactory:
+        """The data expected with no signal, and all else as fitted to the observed data under that hypothesis."""
+        columns = self.observed.columns.tolist()
+        signal = self.config.poi_index if self.config.poi_index in columns else columns[0]
+        free, bounds = [i for i in columns if i != signal], self.bounds.copy()
+        for p, index in zip(self.axes, columns, strict=False):
+            bounds[:, index] = p.low, p.high
+        model = replace(self.observed, columns=np.array([signal, *free]))
+        fit = Elimination(model, self.space(free, bounds), "profile")(np.zeros((1, 1)), np.empty((1, 0, len(free))))
+        if not np.isfinite(fit.q[0]):
+            raise LikarchiveError(
+                f"there are no Asimov data, because the fit with {self.config.par_names[signal]} = 0 fails",
+                "If the model has no such hypothesis, write 'asimov: false' in the source",
+            )
+        return self.observed.expecting(model.parameters(np.zeros((1, 1)), fit.modes[:, 0]))
+
+
+def _scanned(setup: _Setup, method: str, request: Request, findings: Findings, bar: bool) -> tuple[Map, Elimination]:
+    options, names = request.options, setup.config.parameters
+    if setup.free and request.nuisances == "none":
+        raise LikarchiveError(
+            f"the recipe says 'nuisances: none', but the model has {len(setup.free)}", "Write marginalized or profiled"
+        )
+    if unknown := [name for name in options.get("shared", ()) if name not in names]:
+        raise LikarchiveError(f"the model has no nuisance '{unknown[0]}' to share", choices(unknown[0], names))
+    models = [setup.observed, setup.asimov()] if options.get("asimov", True) else [setup.observed]
+    space = setup.space(setup.free, setup.bounds)
+    run = Run(progress=None if bar else False, batch=min(256, 1 + _HESSIAN_CELLS // (1 + len(setup.free)) ** 2))
+    tolerance, seed = options.get("tolerance", TOLERANCE), int(options.get("seed", 0))
+    surveys = [Survey(Elimination(model, space, method, tolerance, seed), run) for model in models]
+    return surveyed(surveys, setup.axes, findings, {}), surveys[0].elimination

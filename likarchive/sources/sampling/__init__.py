@@ -1,0 +1,1 @@
+"""From samples to maps: chain files, binning and smoothing."""

@@ -1,0 +1,117 @@
+"""One parameter's samples as numbered cells, in a coordinate in which their density is the likelihood."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from likarchive.errors import LikarchiveError
+from likarchive.model.forms import FORMS
+from likarchive.model.parameter import Parameter
+from likarchive.numerics.arrays import Array, blocks
+from likarchive.sources.scanning.ranges import limits_of
+
+BITS = 14  # an axis has 2**BITS cells, which maps merge into fewer
+_MARGIN = 0.1  # of the samples' range
+_LONG_TAILS = 14  # interquartile ranges; a Gaussian's 1e9 samples span 9
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is divided out of the samples: a prior uniform in ``form``, times exp(-penalty / 2) if there is one."""
+
+    form: str
+    penalty: Callable[[Array], Array] | None = None
+
+
+def positions(parameter: Parameter, x: Array, form: str) -> Array:
+    """The samples along the form; around a periodic axis, from the point opposite their mean."""
+    if parameter.period:
+        turns = x / parameter.period
+        middle = np.angle(np.exp(2j * np.pi * turns[:: 1 + len(x) // 2**14]).sum()) / (2 * np.pi)
+        return (turns - middle + 0.5) % 1
+    return parameter.coordinate(x, form)
+
+
+class Axis:
+    """The cells end at a bound, or with a margin where the samples thin out.
+
+    Where samples stop abruptly there is no margin: smoothing would spill into it, and look like a falling likelihood.
+    """
+
+    def __init__(self, parameter: Parameter, x: Array, weights: Array, prior: Prior, effective: float) -> None:
+        self.parameter, self._prior = parameter, prior
+        self._centre, self._scale = 0.0, math.inf  # long tails are compressed beyond this distance from the centre
+        if parameter.period:
+            low, high = limits_of(parameter)
+            shift = (
+                parameter.period / 2 if math.isinf(parameter.low) and math.isinf(parameter.high) and x.min() < 0 else 0
+            )
+            self._ends = np.array([low, high]) - shift
+            t = self._ends[0] + (x - self._ends[0]) % parameter.period
+        else:
+            self._ends = np.array([x.min(), x.max()])
+            u = parameter.coordinate(x, prior.form)
+            self._compress_tails(u, weights)
+            t = self._warped(u)
+            self._widen(t, weights, effective)
+        self._first, self._last = self._coordinate(self._ends)
+        self.cells = np.empty(len(x), np.uint16)
+        for rows in blocks(len(x), 1):
+            self.cells[rows] = (t[rows] - self._first) * (2**BITS * (1 - 1e-12) / (self._last - self._first))
+
+    def _compress_tails(self, u: Array, weights: Array) -> None:
+        some = slice(None, None, 1 + len(u) // 2**13)
+        low, self._centre, high = np.quantile(u[some], [0.25, 0.5, 0.75], weights=weights[some], method="inverted_cdf")
+        if np.ptp(self.parameter.coordinate(self._ends, self._prior.form)) > _LONG_TAILS * (high - low) > 0:
+            self._scale = 2 * (high - low)
+
+    def _warped(self, u: Array) -> Array:
+        return u if math.isinf(self._scale) else np.arcsinh((u - self._centre) / self._scale)
+
+    def _coordinate(self, x: Array) -> Array:
+        return self._warped(self.parameter.coordinate(x, self._prior.form))
+
+    def _unwarped(self, t: Array) -> Array:
+        u = t if math.isinf(self._scale) else self._centre + self._scale * np.sinh(t)
+        return np.array(self.parameter.from_coordinate(u, self._prior.form))
+
+    def _widen(self, t: Array, weights: Array, effective: float) -> None:
+        p, ends, total = self.parameter, self._coordinate(self._ends), weights.sum()
+        span, bounds = ends[1] - ends[0], limits_of(p.replace(flat=self._prior.form))
+        for side, sign in enumerate((-1, 1)):
+            outer = np.flatnonzero(t > ends[1] - span / 10 if side else t < ends[0] + span / 10)
+            outermost = outer[np.abs(t[outer] - ends[side]) < span / 25]
+            abrupt = weights[outer].sum() > 0.04 * total or weights[outermost].sum() * effective > 10 * total
+            reach = min(0.05, 20 / effective) if abrupt else _MARGIN
+            limits = np.array([end for end in (bounds[side], p.prior_range[side]) if end is not None])
+            gaps = sign * (self._coordinate(limits) - ends[side]) / span
+            if (near := (gaps >= 0) & (gaps <= reach)).any():
+                self._ends[side] = limits[near][gaps[near].argmin()]
+            elif not abrupt:
+                self._ends[side] = self._unwarped(ends[side] + sign * reach * span)
+
+    def nodes(self, cells: int) -> tuple[Array, Array]:
+        """The middles of so many cells, between the two ends unless periodic; and what turns -2 ln density into q."""
+        shares = (np.arange(cells) + 0.5) / cells
+        if not self.parameter.period:
+            shares = np.concatenate([[0], shares, [1]])
+        t = self._first + (self._last - self._first) * shares
+        x, extra = self._unwarped(t), np.zeros(len(t)) if math.isinf(self._scale) else 2 * np.log(np.cosh(t))
+        if not self.parameter.period:
+            x[[0, -1]] = self._ends
+        return x, extra - self._prior.penalty(x) if self._prior.penalty else extra
+
+
+def check_samples(parameter: Parameter, x: Array, form: str) -> None:
+    low, high = x.min(), x.max()
+    if parameter.period and form != "linear":
+        raise LikarchiveError(f"the periodic {parameter.name} cannot be sampled flat in {form}", "Use linear")
+    ends = parameter.coordinate(np.array([low, high]), form)
+    if not np.isfinite(ends).all() or (FORMS[form].needs_positive and low < 0):
+        raise LikarchiveError(
+            f"{parameter.name} is said to be flat in {form}, but one sample is {low:g}", "Check the form and 'given_as'"
+        )
+    if not high - low > 1e-11 * abs(high):
+        raise LikarchiveError(f"{parameter.name} is {low:g} in every sample", "Leave out a parameter that was fixed")

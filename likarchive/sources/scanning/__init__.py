@@ -1,0 +1,1 @@
+"""From a likelihood function to a map: nuisances, grids, workers and checkpoints."""

@@ -1,0 +1,136 @@
+"""Taking the nuisances out of a model at some points of a map. This is the work that is sent to a worker."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from likarchive.numerics import marginals
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.modes import MOST_MODES, costs_at, find_modes
+from likarchive.numerics.newton import Fit, Landscape
+
+Failures = dict[tuple[float, ...], str]  # why, by the point of the map
+METHODS = {"marginalize": "marginalized", "laplace": "marginalized", "profile": "profiled"}
+TOLERANCE = 0.01  # in q
+SEARCH_DRAWS = 32
+_UNUSABLE = 10  # tolerances: an integral with a larger error has not converged
+_NEGLIGIBLE = 20.0  # in cost above the best mode
+
+
+class Model(Protocol):
+    """A model may also have ``gradient(points, x)``, with a column for each parameter and then each nuisance."""
+
+    def cost(self, points: Array, x: Array, failures: Failures) -> Array:
+        """-ln L with all priors and constraints, for rows of parameters and of nuisances. NaN where it fails."""
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where the nuisances live. Each array has a column for each; the ranges have a low and a high row."""
+
+    bounds: Array
+    reach: Array  # holds nearly all of the prior
+    walls: Array  # the bounds at which the prior has not fallen to zero
+    centre: Array
+    scale: Array
+    draws: Array  # starts from which to look for other modes
+
+
+class Outcome(NamedTuple):
+    """One row for each point. ``modes`` holds the fitted nuisances, padded with NaN."""
+
+    q: Array
+    error: Array
+    modes: Array
+    failures: Failures
+
+    @classmethod
+    def unknown(cls, count: int, nuisances: int) -> "Outcome":
+        return cls(np.full(count, np.nan), np.zeros(count), np.full((count, MOST_MODES, nuisances), np.nan), {})
+
+
+@dataclass(frozen=True)
+class Elimination:
+    model: Model
+    space: Space
+    method: str
+    tolerance: float = TOLERANCE
+    seed: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.space.centre)
+
+    @property
+    def technique(self) -> str:
+        if not self.size:
+            return "direct"
+        if self.method != "marginalize":
+            return self.method
+        return "quadrature" if self.size in marginals.ORDERS else "importance sampling"
+
+    def __call__(self, points: Array, warm: Array) -> Outcome:
+        """``warm`` holds starts for each point's fit, padded with NaN. A point with none gets a wide search."""
+        outcome = Outcome.unknown(len(points), self.size)
+        with np.errstate(all="ignore"):
+            if self.size:
+                self._eliminate(points, warm, outcome)
+            else:
+                outcome.q[:] = 2 * self.model.cost(points, np.empty((len(points), 0)), outcome.failures)
+        failed = map(tuple, points[np.isnan(outcome.q)].tolist())
+        return outcome._replace(
+            failures={point: outcome.failures.get(point, "the model has no value") for point in failed}
+        )
+
+    def at_one(self, point: Array, x: Array) -> float:
+        with np.errstate(all="ignore"):
+            return float(self.model.cost(point[None], x[None], {})[0])
+
+    def _eliminate(self, points: Array, warm: Array, outcome: Outcome) -> None:
+        space, failures = self.space, outcome.failures
+        slopes: Any = getattr(self.model, "gradient", None)
+        land = Landscape(
+            lambda rows, x: self.model.cost(points[rows], x, failures),
+            space.bounds[0],
+            space.bounds[1],
+            space.scale,
+            slopes and (lambda rows, x: slopes(points[rows], x)[:, points.shape[1] :]),
+        )
+        costs = costs_at(land, warm)
+        cold = ~np.isfinite(costs).any(1)
+        wide = np.where(cold[:, None, None], np.vstack([space.centre, space.draws]), np.nan)
+        costs = np.hstack([costs, costs_at(land, wide)])
+        outcome.q[(costs == np.inf).all(1)] = np.inf
+        owners, fit = find_modes(land, np.hstack([warm, wide]), costs)
+        if not len(owners):
+            return
+        best = np.searchsorted(owners, owners)
+        outcome.modes[owners, np.arange(len(owners)) - best] = fit.x
+        matter = fit.cost < fit.cost[best] + _NEGLIGIBLE if self.method != "profile" else best == np.arange(len(best))
+        owners, fit = owners[matter], fit.rows(matter)
+        cost, error = self._around_modes(land, owners, fit)
+
+        solved, first = np.unique(owners, return_index=True)
+        outcome.q[solved] = -2 * np.logaddexp.reduceat(-cost, first)
+        outcome.error[solved] = np.add.reduceat(error * np.exp(outcome.q[owners] / 2 - cost), first)
+        cause = {
+            "profile": "the fit did not converge",
+            "laplace": "the fit found no peak with a curvature",
+            "marginalize": "the integral did not converge",
+        }[self.method]
+        for row in solved[~(outcome.error[solved] <= _UNUSABLE * self.tolerance)]:
+            point = tuple(points[row].tolist())
+            outcome.q[row], outcome.error[row] = np.nan, 0
+            failures[point] = f"{cause}, and for some nuisances {failures[point]}" if point in failures else cause
+
+    def _around_modes(self, land: Landscape, owners: Array, fit: Fit) -> tuple[Array, Array]:
+        if self.method == "profile":
+            return np.where(fit.converged, fit.cost, np.nan), np.zeros(len(owners))
+        if self.method == "laplace":
+            return marginals.laplace(land, fit, self.space.walls), np.zeros(len(owners))
+        # An integral needs the fit only as a guide; its own error decides.
+        shared = marginals.partitioned(land, owners, fit)
+        if self.technique == "quadrature":
+            return marginals.quadrature(shared, fit, self.space.reach, self.tolerance)
+        return marginals.importance(shared, fit, self.tolerance, self.seed)

@@ -1,0 +1,137 @@
+"""The priors of nuisance parameters: scipy distributions and flat ranges."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likarchive.errors import LikarchiveError, located
+from likarchive.model.parameter import Parameter, checked_range, number
+from likarchive.numerics.arrays import Array
+from likarchive.numerics.marginals import sobol
+from likarchive.sources.scanning.elimination import SEARCH_DRAWS, Space
+
+_TAIL = 1e-7
+_REMEDY = "Give a distribution with its numbers, such as scipy.stats.norm(5, 1), or (low, high) for a flat prior"
+
+
+@dataclass(frozen=True)
+class Prior:
+    name: str
+    family: str
+    low: float
+    high: float
+    centre: float
+    scale: float
+    normal: tuple[float, float] | None = None  # its mean and sigma before any cut
+    log_density: Callable[[Array], Array] | None = None  # None where it is flat or normal
+    quantile: Callable[[Array], Array] | None = None  # None where it is flat with an open end
+
+    def cost(self, x: Array) -> Array | float:
+        """-ln of the density inside the bounds, up to a constant."""
+        if self.normal:
+            return ((x - self.normal[0]) / self.normal[1]) ** 2 / 2
+        return -self.log_density(x) if self.log_density else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        bounds = [end if math.isfinite(end) else None for end in (self.low, self.high)]
+        quantiles = {"quartiles": self.quantile(np.array([0.25, 0.5, 0.75])).tolist()} if self.quantile else {}
+        return {"prior": self.family, "bounds": bounds, **quantiles}
+
+    def as_axis(self, values: ArrayLike | None) -> Parameter:
+        """The nuisance as a parameter of the map, with its prior as the constraint."""
+        axis = partial(Parameter, self.name, values, bounds=(self.low, self.high))
+        if self.normal:
+            return axis(constraint={"normal": self.normal})
+        if self.family == "flat":
+            return axis()
+        if self.family == "lognorm" and self.low == 0 and self.quantile:
+            median, upper = self.quantile(np.array([0.5, (1 + math.erf(0.5**0.5)) / 2]))
+            # Rounded, so that the same numbers typed into a recipe give the same constraint.
+            numbers = [float(f"{value:.12g}") for value in (median, math.log(upper / median))]
+            return axis(constraint={"lognormal": numbers}, given_as="log10", flat="log10")
+        raise LikarchiveError(
+            f"a kept nuisance needs a normal, truncated normal, log-normal or flat prior, not {self.family}",
+            "Use one of those, or make it a parameter and multiply its prior into one experiment's likelihood",
+            place=f"nuisance {self.name}",
+        )
+
+
+def prior_of(name: str, given: Any, start: float | None) -> Prior:
+    with located(place=f"nuisance {name}"):
+        if given is None or isinstance(given, Sequence | np.ndarray):
+            low, high = checked_range(given, "its range")
+            return _flat(name, -math.inf if low is None else low, math.inf if high is None else high, start)
+        # Frozen distributions have ppf; scipy's newer random variables call it icdf.
+        quantile: Any = getattr(given, "ppf", None) or getattr(given, "icdf", None)
+        try:
+            quartiles = np.asarray(quantile(np.array([0.25, 0.5, 0.75])), float)
+            low, high = map(float, given.support())
+            valid = np.isfinite(given.logpdf(quartiles)).all() and not callable(given) and not hasattr(given, "pk")
+        except (AttributeError, TypeError, ValueError):
+            valid = False
+        if not valid:
+            raise LikarchiveError(f"{given!r:.60} is not a continuous distribution of one variable", _REMEDY)
+        family = getattr(getattr(given, "dist", None), "name", type(given).__name__)
+        if family.lower() == "uniform":
+            return _flat(name, low, high, start)
+        centre, scale = checked_start(name, start, low, high, quartiles[1]), (quartiles[2] - quartiles[0]) / 1.35
+        normal = _normal(family, given)
+        return Prior(name, family, low, high, centre, scale, normal, None if normal else given.logpdf, quantile)
+
+
+def checked_start(name: str, start: Any, low: float, high: float, default: float) -> float:
+    value = default if start is None else number(start, f"the start of {name}")
+    if not (low <= value <= high and math.isfinite(value)):
+        raise LikarchiveError(f"the start {name} = {value:g} is outside [{low:g}, {high:g}]", "Check 'start'")
+    return float(value)
+
+
+def _normal(family: str, given: Any) -> tuple[float, float] | None:
+    if family == "truncnorm":
+        numbers = {
+            "loc": 0,
+            "scale": 1,
+            **dict(zip(("a", "b", "loc", "scale"), given.args, strict=False)),
+            **given.kwds,
+        }
+        return float(numbers["loc"]), float(numbers["scale"])
+    if family == "norm":
+        return float(given.mean()), float(given.std())
+    return (float(given.mean()), float(given.standard_deviation())) if family in ("Normal", "StandardNormal") else None
+
+
+def _flat(name: str, low: float, high: float, start: float | None) -> Prior:
+    if math.isfinite(high - low):
+        centre = checked_start(name, start, low, high, (low + high) / 2)
+        return Prior(name, "flat", low, high, centre, (high - low) / 4, quantile=partial(_between, low, high))
+    end = min(max(0.0, low), high)
+    inward = (abs(end) or 1.0) * ((end == low) - (end == high))
+    centre = checked_start(name, start, low, high, end + inward)
+    return Prior(name, "flat", low, high, centre, abs(centre) or 1.0)
+
+
+def _between(low: float, high: float, share: Array) -> Array:
+    return low + (high - low) * share
+
+
+def space_of(priors: Sequence[Prior]) -> Space:
+    bounds = np.array([[p.low, p.high] for p in priors]).reshape(-1, 2).T
+    reach, walls = bounds.copy(), bounds.copy()
+    draws = sobol(len(priors), SEARCH_DRAWS, np.random.default_rng(0))
+    for column, prior in enumerate(priors):
+        shares = draws[:, column]
+        if prior.quantile is None:
+            draws[:, column] = (prior.centre + prior.scale * np.sinh(8 * shares - 4)).clip(prior.low, prior.high)
+            continue
+        draws[:, column] = prior.quantile(shares)
+        if prior.family != "flat":
+            reach[:, column] = prior.quantile(np.array([_TAIL, 1 - _TAIL]))
+            with np.errstate(all="ignore"):
+                walls[:, column] = np.where(prior.cost(bounds[:, column]) < np.inf, walls[:, column], [-np.inf, np.inf])
+    centre, scale = (np.array([getattr(p, key) for p in priors]) for key in ("centre", "scale"))
+    return Space(bounds, reach, walls, centre, scale, draws)

@@ -1,0 +1,232 @@
+"""The pyhf source against pyhf's own fits, limits and likelihood."""
+
+import json
+import runpy
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+
+import likarchive as la
+
+pyhf = pytest.importorskip("pyhf")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLE = EXAMPLES / "scan_pyhf"
+TIGHT = {"tolerance": 1e-12}
+
+
+def modifier(name, kind, data=None):
+    return {"name": name, "type": kind, "data": data}
+
+
+def workspace(channels, counts, parameters=()):
+    return {
+        "channels": [{"name": name, "samples": samples} for name, samples in channels.items()],
+        "observations": [{"name": name, "data": data} for name, data in counts.items()],
+        "measurements": [{"name": "fit", "config": {"poi": "mu", "parameters": list(parameters)}}],
+        "version": "1.0.0",
+    }
+
+
+def every_modifier(seed):
+    """Two channels, out of pyhf's alphabetical order, with each kind of modifier and a fixed parameter."""
+    rng, channels, counts = np.random.default_rng(seed), {}, {}
+    for name, bins in (("signal_region", 3), ("control", 2)):
+        signal, top, fake = rng.uniform(2, 9, bins), rng.uniform(20, 60, bins), rng.uniform(3, 9, bins)
+        shape = {"hi_data": (top * rng.uniform(1, 1.2, bins)).tolist(), "lo_data": (top * 0.93).tolist()}
+        lumi, stat = modifier("lumi", "lumi"), modifier("stat", "staterror", (0.1 * top).tolist())
+        samples = {
+            "signal": (
+                signal,
+                [modifier("mu", "normfactor"), lumi, modifier("jes", "normsys", {"hi": 1.2, "lo": 0.9})],
+            ),
+            "top": (
+                top,
+                [lumi, stat, modifier("jes", "histosys", shape), modifier("xs", "normsys", {"hi": 0.95, "lo": 1.1})],
+            ),
+            "fake": (fake, [modifier(f"fake_{name}", "shapesys", (0.3 * fake).tolist()), modifier("k", "normfactor")]),
+        }
+        if name == "control":
+            samples["free"] = (fake, [modifier("free", "shapefactor")])
+        channels[name] = [{"name": key, "data": x.tolist(), "modifiers": mods} for key, (x, mods) in samples.items()]
+        counts[name] = rng.poisson(top + fake + (seed % 2) * signal).tolist()
+    lumi = {"name": "lumi", "auxdata": [1.0], "sigmas": [0.03], "bounds": [[0.5, 1.5]], "inits": [1.0]}
+    return workspace(channels, counts, [lumi, {"name": "k", "inits": [0.9], "fixed": True}])
+
+
+def simple(count=9):
+    signal = {"name": "signal", "data": [3.0], "modifiers": [modifier("mu", "normfactor")]}
+    modifiers = [modifier("stat", "shapesys", [2.0]), modifier("norm", "normsys", {"hi": 1.3, "lo": 0.8})]
+    return workspace({"bin": [signal, {"name": "background", "data": [6.0], "modifiers": modifiers}]}, {"bin": [count]})
+
+
+@pytest.fixture
+def build(tmp_path):
+    def run(spec, parameters=({"name": "mu"},), nuisances="profiled", patch=None, **source):
+        for key, document in (("pyhf", spec), ("patch", patch)):
+            if document is not None:
+                source[key] = str(tmp_path / f"{key}.json")
+                Path(source[key]).write_text(document if isinstance(document, str) else json.dumps(document))
+        return la.build(
+            {"experiment": "Test", "nuisances": nuisances, "parameters": list(parameters), "source": source}
+        )
+
+    return run
+
+
+def theirs(spec):
+    loaded = pyhf.Workspace(spec)
+    model = loaded.model()
+    return model, loaded.data(model)
+
+
+def profile(model, data, values):
+    q = [pyhf.infer.mle.fixed_poi_fit(mu, data, model, return_fitted_val=True, **TIGHT)[1] for mu in values]
+    return np.array(q) - min(q)
+
+
+def asimov_of(model, data):
+    return model.expected_data(pyhf.infer.mle.fixed_poi_fit(0.0, data, model, **TIGHT))
+
+
+peer = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver", "ignore:Values in x were outside bounds")
+
+
+@peer
+@pytest.mark.parametrize("seed", [1, 2])
+def test_maps_agree_with_pyhfs_fits(build, seed):
+    spec = every_modifier(seed)
+    archive = build(spec, [{"name": "mu", "grid": {"start": 0, "stop": 6, "points": 7}}])
+    model, data = theirs(spec)
+    assert archive.m2lnl == pytest.approx(profile(model, data, range(7)), abs=1e-4)
+    assert archive.asimov == pytest.approx(profile(model, asimov_of(model, data), range(7)), abs=1e-4)
+    assert archive["mu"].bounds == (0, None)
+
+
+@peer
+@pytest.mark.parametrize("count", [0, 3, 9, 16])
+def test_cls_limits_agree_with_pyhf(build, count):
+    archive = build(simple(count), [{"name": "strength"}])
+    (point,) = la.limits(archive, on="strength", methods=["cls"], level=0.95).to_dict()["curves"][0]["points"]
+    model, data = theirs(simple(count))
+
+    def limit(pick):
+        def excess(mu):
+            return float(pick(pyhf.infer.hypotest(mu, data, model, return_expected_set=True))) - 0.05
+
+        return optimize.brentq(excess, 0.2, 9.9, rtol=1e-4)
+
+    assert point["upper_limit"] == pytest.approx(limit(lambda cls: cls[0]), rel=2e-3)
+    assert point["expected"][2] == pytest.approx(limit(lambda cls: cls[1][2]), rel=2e-3)
+
+
+@peer
+def test_marginalized_map_is_the_integral_of_pyhfs_likelihood(build):
+    grid = [{"name": "mu", "grid": {"start": 0, "stop": 6, "points": 4}}]
+    axes = {"stat[0]": np.linspace(1e-3, 4, 60), "norm": np.linspace(-5, 5, 50)}
+    model, data = pyhf.Workspace(simple()).model(batch_size=3000), theirs(simple())[1]
+    exact = []
+    for mu in (0, 2, 4, 6):
+        columns = dict(zip(axes, np.meshgrid(*axes.values()), strict=True), mu=np.full(3000, mu))
+        rows = np.column_stack([columns[name].ravel() for name in model.config.par_names])
+        exact.append(-2 * special.logsumexp(model.logpdf(rows, np.tile(data, (3000, 1)))))
+    for method, error in (("marginalize", 1e-4), ("laplace", 0.05)):
+        archive = build(simple(), grid, "marginalized", method=method)
+        assert archive.m2lnl == pytest.approx(np.array(exact) - min(exact), abs=error)
+
+
+def test_many_nuisances_are_marginalized_within_the_stated_error(build):
+    grid = [{"name": "mu", "grid": {"start": 0, "stop": 6, "points": 4}}]
+    first, second = (build(every_modifier(1), grid, "marginalized", seed=seed, asimov=False) for seed in (0, 1))
+    error = first.metadata["method"]["error"]
+    assert 0 < error < 0.01
+    assert first.m2lnl == pytest.approx(second.m2lnl, abs=4 * error)
+    assert first.asimov is None
+
+
+def test_a_nuisance_can_be_an_axis(build):
+    mu = np.linspace(0, 5, 6)
+    whole, kept = build(simple(), shared=["norm"]), build(simple(), [{"name": "mu"}, {"name": "norm"}])
+    assert whole.metadata["absorbed"] == ["norm"]
+    assert kept["norm"].constraint == {"normal": (0, 1)}
+    profiled = kept.loglike(mu=mu[:, None], norm=np.linspace(-3, 3, 601)).max(1)
+    assert profiled == pytest.approx(whole.loglike(mu=mu), abs=2e-3)
+
+
+@peer
+def test_patch_set_gives_a_slice_for_each_mass(build):
+    archive = la.build(EXAMPLE / "resonance.yaml")
+    assert archive["mass"].values.tolist() == [200, 300, 400, 500]
+    spec, patches = (json.loads((EXAMPLE / f"{name}.json").read_text()) for name in ("background", "signals"))
+    model, data = theirs(pyhf.PatchSet(patches).apply(spec, "mass_400"))
+    sigma = np.array([0, 0.3, 0.9, 1.7])
+    expected = profile(model, data, sigma)
+    for result, at in (
+        (archive, {"mass": 400}),
+        (build(spec, [{"name": "sigma"}], patch=patches, name="mass_400"), {}),
+        (build(spec, [{"name": "sigma"}], patch=patches, where={"mass": 400}), {}),
+        (build(spec, [{"name": "sigma"}], patch=patches["patches"][2]["patch"]), {}),
+    ):
+        q = -2 * result.loglike(sigma=sigma, **at)
+        assert q - q.min() == pytest.approx(expected, abs=1e-3)
+
+
+def test_it_works_offline_and_leaves_the_backend_alone(build, monkeypatch):
+    monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("a socket was opened"))
+    expected, before = build(simple()), pyhf.get_backend()
+    pyhf.set_backend("numpy", precision="32b")
+    try:
+        chosen = pyhf.get_backend()
+        assert build(simple()).digest == expected.digest
+        assert pyhf.get_backend() == chosen
+    finally:
+        pyhf.set_backend(*before)
+
+
+def changed(path, value):
+    spec = item = simple()
+    for key in path[:-1]:
+        item = item[key]
+    item[path[-1]] = value
+    return spec
+
+
+SIGNALS = json.loads((EXAMPLE / "signals.json").read_text())
+BACKGROUND = json.loads((EXAMPLE / "background.json").read_text())
+TWO = [{"name": name, "config": {"poi": "mu", "parameters": []}} for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "options", "message"),
+    [
+        ('{"channels":\n[}', {}, "pyhf.json, line 2: is not valid JSON"),
+        ("[1]", {}, "not a workspace"),
+        (changed(["channels", 0, "samples", 0, "data"], ["3"]), {}, r"channels\[0\].samples\[0\].data\[0\]"),
+        (changed(["channels", 0, "samples", 0, "data"], [float("nan")]), {}, "NaN"),
+        (changed(["channels", 0, "samples", 1, "modifiers", 1, "data", "lo"], -1), {}, "normsys"),
+        (changed(["observations", 0, "data"], [1, 2]), {}, "needs 1 observed"),
+        (changed(["measurements"], TWO), {}, "must pick one.*a, b"),
+        (changed(["channels", 0, "samples", 1, "data"], [0.0]), {}, "asimov: false"),
+        (simple(), {"measurement": "fits"}, "Did you mean 'fit'"),
+        (simple(), {"parameters": [{"name": "mu"}, {"name": "nrom"}]}, "no parameter 'nrom'"),
+        (simple(), {"nuisances": "none"}, "the model has 2"),
+        (simple(), {"method": "laplace"}, "would be marginalized"),
+        (simple(), {"shared": ["nrom"]}, "Did you mean 'norm'"),
+        (simple(), {"patch": [{"op": "remove", "path": "/nothing"}]}, "patch.json.*does not fit"),
+        (simple(), {"patch": [{"op": "copy", "from": "/channels", "path": "/channels/0"}] * 50}, "'copy'"),
+        (simple(), {"patch": SIGNALS}, "digest"),
+        (BACKGROUND, {"patch": SIGNALS}, "4 patches are left"),
+        (BACKGROUND, {"patch": SIGNALS, "name": "mass_40"}, "Did you mean 'mass_400'"),
+    ],
+)
+def test_refusals(build, spec, options, message):
+    with pytest.raises(la.LikarchiveError, match=message):
+        build(spec, **options)
+
+
+def test_the_example_of_a_function(capsys):
+    runpy.run_path(str(EXAMPLES / "scan_nuisances.py"))
+    marginalized, laplace, profiled = (float(line.split()[3]) for line in capsys.readouterr().out.splitlines())
+    assert abs(laplace - marginalized) < abs(profiled - marginalized)
