@@ -43,7 +43,8 @@ def _interpolated(points: Array, q: Array, targets: Array) -> Array:
         return np.column_stack([first * second for first, second in pairs])
 
     floor = q.min()
-    weights = 1 / (10 + q - floor)  # the fit matters where the probability lies
-    fit = np.linalg.lstsq(terms(points) * weights[:, None], (q - floor) * weights)[0]
+    q = q - floor
+    weights = 1 / (10 + q)  # the fit matters where the probability lies
+    fit = np.linalg.lstsq(terms(points) * weights[:, None], q * weights)[0]
     method = CloughTocher2DInterpolator if points.shape[1] == 2 else LinearNDInterpolator
-    return method(points, q - terms(points) @ fit)(targets) + terms(targets) @ fit
+    return floor + method(points, q - terms(points) @ fit)(targets) + terms(targets) @ fit

@@ -1,0 +1,223 @@
+"""Text tables as people save them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pytest
+from sources.reader_helpers import ROWS, Q, X, Y, assert_is_the_scan, lines, notes, read
+
+from likarchive import LikarchiveError
+from likarchive.sources import text
+
+
+def zipped(**files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as bundle:
+        for name, content in files.items():
+            bundle.writestr(name, content)
+    return stream.getvalue()
+
+
+SAVED = {
+    "spaces": lines(form="{:>22}"),
+    "tabs": "x\ty\tDelta chi^2\n" + lines(separator="\t"),
+    "doubled tabs": lines(separator="\t\t"),
+    "commas": "x,y,q\n" + lines(separator=", "),
+    "quoted": '"x","y","q"\n' + lines(separator=",", form='"{}"'),
+    "trailing commas": "x,y,q,\n" + lines(separator=",").replace("\n", ",\n"),
+    "empty rows": "x,y,q\n,,\n" + lines(separator=",") + ",,\n\n",
+    "decimal commas": "sep=;\nx;y;q\n" + lines(separator=";").replace(".", ","),
+    "decimal commas and spaces": lines().replace(".", ","),
+    "quoted decimal commas": lines(separator=",", form='"{}"').replace(".", ","),
+    "Markdown": "| x | y | q |\n|---|---|---|\n" + "".join(f"| {x} | {y} | {q} |\n" for x, y, q in ROWS),
+    "LaTeX": "$x$ & $y$ & $\\chi^2$ \\\\\n\\hline\n" + lines(separator=" & ", form="${}$").replace("\n", " \\\\\n"),
+    "Fortran": lines(form="{:.9E}").replace("E", "D"),
+    "Mathematica": lines(form="{:.9e}").replace("e", "*^"),
+    "minus signs": lines().replace("-", "−"),
+    "titles": "Results of run 2\n\n=====\n# made in 2020\n\\sin^{2}\\theta\t\\Delta m^2\t-2\\ln L\n" + lines() + "End.",
+    "units row": "y,x,q\n[GeV],[pb],[-]\n" + lines([(y, x, q) for x, y, q in ROWS], ","),
+    "comments": "% first\n" + lines(ROWS[:5]) + "# 1 2 3\n" + lines(ROWS[5:]).replace("\n", "  # fine\n"),
+    "comment between rows": lines(ROWS[:5]) + "# the job was restarted\n" + lines(ROWS[5:]),
+    "repeated header": "x y q\n" + lines(ROWS[:6]) + "x y q\n" + lines(ROWS[6:]),
+    "gnuplot": "\n".join(lines(ROWS[k : k + 3]) for k in range(0, 12, 3)),
+    "columns by name": "chi2,Y,remark,X\n" + lines([(q, y, "ok", x) for x, y, q in ROWS], ","),
+    "pandas index": ",x,y,q\n" + lines([(n, *row) for n, row in enumerate(ROWS)], ","),
+    "CRLF": lines().replace("\n", "\r\n"),
+    "CR": lines().replace("\n", "\r"),
+    "byte-order mark": lines().encode("utf-8-sig"),
+    "UTF-16": ("Δχ²\n" + lines()).encode("utf-16"),
+    "Windows-1252": ("# Müller, 5 °\n" + lines()).encode("cp1252"),
+    "gzip": gzip.compress(lines().encode()),
+    "bzip2": bz2.compress(lines().encode()),
+    "xz": lzma.compress(lines().encode()),
+    "zip": zipped(scan=lines()),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "scan.txt"
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_way_to_save_a_table_gives_the_same_map(file, form):
+    archive = read(file, SAVED[form])
+    assert_is_the_scan(archive)
+    assert not notes(archive)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("likelihood", lambda q: 7 * np.exp(-q / 2)),
+        ("lnl", lambda q: 3 - q / 2),
+        ("nll", lambda q: q / 2),
+        ("2lnl", np.negative),
+    ],
+)
+def test_each_kind_of_value(file, kind, value):
+    assert_is_the_scan(read(file, lines([(x, y, value(q)) for x, y, q in ROWS]), value=kind))
+
+
+def test_a_fortran_exponent_of_three_digits_has_no_letter(file):
+    archive = read(file, "1 1.0000-100\n2 1.0000-101\n3 1.0000D-99\n", "x", value="likelihood")
+    assert archive.m2lnl == pytest.approx(2 * np.log(10) * np.array([1, 2, 0]))
+
+
+@pytest.mark.parametrize("mark", ["nan", "NA", "-", "", "#N/A", "*****"])
+def test_a_missing_value_is_unknown_or_excluded(file, mark):
+    content = lines([*ROWS[:4], (*ROWS[4][:2], mark), *ROWS[5:]], ",")
+    assert np.argwhere(np.isnan(read(file, content).m2lnl)).tolist() == [[1, 1]]
+    excluded = read(file, content, missing="excluded")
+    assert excluded.m2lnl[1, 1] == np.inf
+    assert "stored as excluded" in notes(excluded)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lines(ROWS[:5]) + "1 2\n" + lines(ROWS[5:]), "line 6: this row has 2 columns, not 3"),
+        (lines() + "1 2 3 failed\n", "line 13: this row has 4 columns"),
+        (lines(ROWS[:5]) + "1 2 3.4.5\n", "line 6: '3.4.5' in column 3 is not a number"),
+        ("x y q\nabout 10 1\n" + lines(), "line 2: 'about' in column 1 is not a number"),
+        (lines() + "nan 10 1\n", "line 13: this row has no finite value of x"),
+        ("a b c d\n" + lines([(*row, 1) for row in ROWS]), "columns 1 'a', 2 'b', 3 'c', 4 'd'.*In 'columns'"),
+        ("y b q\n" + lines(), "which to use is not clear"),
+        (lines([row[1:] for row in ROWS]), "it has 2 columns, but x, y and the value need 3"),
+        ("1,000;1,500;2\n2,000;1,500;3\n", "line 1: the comma in '1,000' may be a decimal mark"),
+        ("x y q\n", "no rows of numbers"),
+        ("", "no rows of numbers"),
+        (b"root\x00\x00", "ROOT file"),
+        (gzip.compress(lines().encode())[:-12], "damaged"),
+        (zipped(a=lines(), b=lines()), "holds 2 files.*'name'"),
+    ],
+)
+def test_refusals_name_the_file_and_the_cause(file, content, message):
+    with pytest.raises(LikarchiveError, match=message) as caught:
+        read(file, content)
+    assert caught.value.file == file
+    assert caught.value.remedy
+
+
+def test_a_missing_file_and_a_folder(file):
+    with pytest.raises(LikarchiveError, match="No such file"):
+        read(file)
+    with pytest.raises(LikarchiveError, match="is not a file"):
+        read(file.parent)
+
+
+def test_the_decimal_mark_can_be_stated(file):
+    content = "1,000;2\n2,000;0\n"
+    assert read(file, content, "x", decimal="comma")["x"].values.tolist() == [1, 2]
+    assert read(file, content, "x", decimal="point")["x"].values.tolist() == [1000, 2000]
+    assert read(file, "1.000,5;2\n2.000;0\n", "x")["x"].values.tolist() == [1000.5, 2000]
+    assert read(file, "1,000.5;2\n2,000;0\n", "x")["x"].values.tolist() == [1000.5, 2000]
+
+
+def test_lines_are_counted_through_a_long_file(file):
+    rows = lines([(n, n / 7) for n in range(30_000)]).replace("\n5 ", "\n\n5 ")
+    with pytest.raises(LikarchiveError, match=r"line 20003: the point \(7\) has another value at line 10"):
+        read(file, "x q\n" + rows.replace("\n20000 ", "\n7 "), "x", block="all")
+
+
+def test_a_count_above_the_rows_is_reported(file):
+    archive = read(file, "4 3\n" + lines())
+    assert_is_the_scan(archive)
+    assert "line 1 ('4 3')" in notes(archive)
+
+
+def test_blocks_are_listed_and_chosen(file):
+    content = "# profile\nx q\n1 4\n2 0\n3 1\n# surface\nx y q\n" + lines()
+    with pytest.raises(LikarchiveError, match=r"(?s)\(1\) lines 3-5, columns 1 'x', 2 'q'.*\(2\) lines 8-19.*'block'"):
+        read(file, content)
+    assert_is_the_scan(read(file, content, block=2))
+    with pytest.raises(LikarchiveError, match="no block 3"):
+        read(file, content, block=3)
+
+
+@pytest.mark.parametrize("between", ["\n", "# the other parameter\n"])
+def test_two_scans_are_not_taken_for_one(file, between):
+    content = "0.1 4\n0.2 0\n0.3 1\n" + between + "20 2\n30 0\n40 5\n"
+    with pytest.raises(LikarchiveError, match="several blocks"):
+        read(file, content, "x")
+    assert read(file, content, "x", block=2)["x"].values.tolist() == [20, 30, 40]
+    assert len(read(file, content, "x", block="all")["x"].values) == 6
+
+
+def test_columns_where_scale_factor_and_offset(file):
+    rows = [(run, 2 * q + run, y, -x / 10) for run in (1, 2) for x, y, q in ROWS]
+    options = {
+        "columns": ["$m$", 3, "Delta chi2"],
+        "where": {"run": 2},
+        "scale": {"x": -10},
+        "factor": 0.5,
+        "offset": 4,
+    }
+    archive = read(file, "run,Delta chi2,y,m [GeV]\n" + lines(rows, ","), **options)
+    assert_is_the_scan(archive)
+    assert archive.metadata["offset"] == 5
+    assert read(file, lines(), where={"y": [15, None], "1": [None, 1]}).m2lnl.shape == (3, 2)
+    with pytest.raises(LikarchiveError, match="no row is left"):
+        read(file, where={"value": [-2, -1]})
+    with pytest.raises(LikarchiveError, match="Did you mean 'mass'"):
+        read(file, "mass y q\n" + lines(), columns=["mas", 2, 3])
+
+
+def test_a_header_in_another_unit_is_refused(file):
+    parameters = [{"name": "x", "unit": "GeV"}, "y"]
+    with pytest.raises(LikarchiveError, match=r"scale: \{x: 1000\}"):
+        read(file, "m [TeV],y,q\n" + lines(separator=","), parameters)
+    assert read(file, None, parameters, scale={"x": 1000})["x"].values == pytest.approx(1000 * X)
+
+
+@pytest.mark.parametrize(
+    ("corner", "separator"), [("", " "), ("x\\y", " "), ("0", ","), ("", ","), ("", "\t"), ("x", ";")]
+)
+def test_a_matrix_with_its_axes(file, corner, separator):
+    content = "A scan of two parameters\n" + lines([(corner, *Y), *zip(X, *Q.T, strict=True)], separator)
+    assert_is_the_scan(read(file, content, rows="x"))
+    assert read(file, None, "yx", rows="x").m2lnl == pytest.approx(Q.T)
+    with pytest.raises(LikarchiveError, match="'rows'"):
+        read(file)
+
+
+def test_values_alone_take_their_axes_from_the_grid(file):
+    x = {"name": "x", "grid": {"start": 1, "stop": 1000, "points": 4, "spacing": "log"}}
+    y = {"name": "y", "grid": {"start": 0, "stop": 1, "points": 3}}
+    assert read(file, lines(Q[:, 1:2]), [x])["x"].values == pytest.approx([1, 10, 100, 1000])
+    assert read(file, lines(Q.T), [x, y], rows="y").m2lnl == pytest.approx(Q)
+    with pytest.raises(LikarchiveError, match="it has 3 values, but the grid has 4"):
+        read(file, "1\n2\n3\n", [x])
+    with pytest.raises(LikarchiveError, match="must each rise or fall"):
+        read(file, lines(Q), rows="x")
+
+
+def test_a_compressed_file_cannot_expand_past_the_limit(file):
+    with pytest.raises(LikarchiveError, match="larger than the limit"):
+        read(file, gzip.compress(bytes(2**20)) * (1 + text.MAX_EXPANDED_BYTES // 2**20))
+    with pytest.raises(LikarchiveError, match="larger than the limit"):
+        read(file, zipped(scan=bytes(text.MAX_EXPANDED_BYTES + 1)))
