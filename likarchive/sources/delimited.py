@@ -46,6 +46,7 @@ class Block:
     pieces: list[Array | list[list[str]]] = field(default_factory=list)
     line_runs: list[range | list[int]] = field(default_factory=list)
     count: int = 0
+    respelling: dict[int, int] = field(default_factory=dict)
 
     def add(self, cells: list[str], line: int) -> None:
         if not (self.pieces and isinstance(self.pieces[-1], list)):
@@ -57,6 +58,8 @@ class Block:
 
     def add_plain(self, lines: list[str], first: int) -> bool:
         """Take all of ``lines``, if they hold only plain numbers in this block's layout."""
+        if respelling := self._respelling():
+            lines = "\n".join(lines).translate(respelling).split("\n")
         try:
             numbers = np.loadtxt(lines, delimiter=self.separator, comments=None, ndmin=2)
         except ValueError:
@@ -68,6 +71,21 @@ class Block:
         self.line_runs.append(span if len(numbers) == len(span) else [n for n in span if lines[n - first].strip()])
         self.count += len(numbers)
         return True
+
+    def _respelling(self) -> dict[int, int]:
+        """What makes plain numbers of rows like the latest, if they have Fortran's exponents or sure decimal commas."""
+        latest = self.pieces[-1]
+        cells = [cell for row in latest[-8:] for cell in row if is_number(cell)] if isinstance(latest, list) else []
+        if any("d" in cell.lower() for cell in cells):
+            self.respelling |= str.maketrans("dD", "ee")
+        sure = any("," in cell and not _THOUSANDS["point"].fullmatch(cell) for cell in cells)
+        if sure and self.separator != "," and not self._has_plain_points():
+            self.respelling |= str.maketrans(",.", ".?")  # a point among them is for a closer look
+        return self.respelling
+
+    def _has_plain_points(self) -> bool:
+        plain = (piece[np.isfinite(piece)] for piece in self.pieces if not isinstance(piece, list))
+        return ord(",") not in self.respelling and any((numbers % 1).any() for numbers in plain)
 
     def fitted(self, line: str) -> list[str] | None:
         """The cells of a line that has this block's width."""
@@ -110,17 +128,19 @@ class Block:
         line = _TRAILER.sub("", line[comment.end() :] if comment and '"' not in comment[0] else line)
         for text in (line, line.partition(": ")[2]):
             # With spaces between the columns, a header's own spaces may be within a name or before a unit.
-            spaced = r"\s*\t\s*", r"\s{2,}", r"\s*[,;]\s*", r"\s+(?![\s\[(])"
+            spaced = r"\t\s*", r"\s{2,}", r"[,;]", r"(?<!\s)\s+(?![\s\[(])"
             options = [split(text, self.separator), *(re.split(gap, text.strip()) for gap in spaced)]
             if self.separator:
                 options[0] += [""] * (self.ends_blank and len(options[0]) < self.width)
             for names in options:
                 if len(names) >= self.width and not any(names[self.width :]) and re.search(r"[^\W\d]", text):
-                    return [name.strip("'") for name in names[: self.width]]
+                    return [name.strip().strip("'") for name in names[: self.width]]
         return None
 
     def rows(self, decimal: str | None) -> Rows:
         decimal = decimal or self.decimal_mark()
+        if self._has_plain_points() if decimal == "comma" else ord(",") in self.respelling:
+            raise LikarchiveError(f"its numbers do not have a decimal {decimal}", "Check 'decimal'")
 
         @cache
         def cells(column: int) -> Array:
@@ -128,18 +148,12 @@ class Block:
                 _column([row[column] for row in piece], decimal) if isinstance(piece, list) else piece[:, column]
                 for piece in self.pieces
             ]
-            if decimal == "comma" and any((part % 1 > 0).any() for part in self._plain(column)):
-                raise LikarchiveError(f"column {column + 1} has decimal points", "Check 'decimal'")
             return np.concatenate(parts)
 
         width = self.width
         while width > 1 and not self.names[width - 1] and self._is_blank(width - 1):  # a separator ends each line
             width -= 1
         return Rows(self.names[:width], cells, lambda row: f"line {self.lines[row]}")
-
-    def _plain(self, column: int | slice) -> Iterator[Array]:
-        parts = (piece[:, column] for piece in self.pieces if not isinstance(piece, list))
-        return (part[np.isfinite(part)] for part in parts)
 
     def _is_blank(self, column: int) -> bool:
         return all(isinstance(piece, list) and not any(row[column] for row in piece) for piece in self.pieces)
@@ -150,8 +164,7 @@ class Block:
         if not commas:
             return "point"
         points = [cell for cell in cells if "." in cell and is_number(cell)]
-        plain = any((part % 1).any() for part in self._plain(slice(None)))
-        if not plain and not all(map(_THOUSANDS["point"].fullmatch, commas)):
+        if not self._has_plain_points() and not all(map(_THOUSANDS["point"].fullmatch, commas)):
             if all(map(_THOUSANDS["comma"].fullmatch, points)):
                 return "comma"
         elif all(map(_THOUSANDS["point"].fullmatch, commas)) and any("." in cell for cell in commas):
@@ -260,7 +273,7 @@ class _Scanner:
         for separator in _SEPARATORS:
             if separator is None or separator in line:
                 cells = split(line, separator)
-                filled = [cell for cell in cells if cell] or [""]
+                filled = [cell for cell in cells if parsed(cell) is None or is_number(cell)] or [""]  # not blank
                 share = sum(map(is_number, filled)) / len(filled)
                 # "1,5" is two numbers unless the recipe says that its comma is a decimal mark.
                 pair = separator == "," and len(best[1]) == 1 and self.decimal != "comma"

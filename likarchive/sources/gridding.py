@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from likarchive.errors import LikarchiveError, choices, located, warn
-from likarchive.model.ceilings import check_cells
+from likarchive.model.ceilings import MAX_SLICES, check_cells
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.model.units import conversion
@@ -24,6 +24,7 @@ from likarchive.sources.rows import Rows, shortlist
 from likarchive.sources.source import TOY, Reading, Request
 
 _SPARSEST = 8  # cells for each point, beyond which the points are on no grid
+_LARGEST = 1e300  # programs write the largest float for infinity
 _BEST_FIT = 0.05  # how far above the lowest q a row may be and be called the best fit
 
 
@@ -119,6 +120,7 @@ class FileSource:
     def _q(self, values: Array) -> Array:
         q = to_q(values, self.options["value"])
         q *= self.options.get("factor", 1)
+        q[abs(q) > _LARGEST] *= np.inf
         return q
 
     def _from_points(self, columns: Sequence[Array], q: Array, place: Callable[[int], str]) -> list[Map]:
@@ -133,9 +135,15 @@ class FileSource:
         # Each slice may have a grid of its own.
         numbers = nodes.point_numbers([axes[k] for k in apart])
         order = np.argsort(numbers, kind="stable")
-        groups, parts = np.split(order, 1 + np.flatnonzero(np.diff(numbers[order]))), []
-        for rows in groups:
-            if len(rows) == 1 and len(q) > 3 * len(groups):
+        starts, parts = 1 + np.flatnonzero(np.diff(numbers[order])), []
+        slices = max(len(axes[k].nodes) * (self.parameters[k] is not TOY) for k in apart)
+        if 2 * len(starts) > len(q) or slices > MAX_SLICES:
+            raise LikarchiveError(
+                f"its {len(q):,} rows are in {len(starts) + 1:,} slices with no common grid",
+                f"Check 'columns'. Up to {MAX_SLICES:,} slices can each have a grid, of two points or more",
+            )
+        for rows in np.split(order, starts):
+            if len(rows) == 1 and len(q) > 3 * (len(starts) + 1):
                 self._set_aside.append(place(rows[0]))
                 continue
             own = [axis.of_rows(rows) for axis in axes]
@@ -143,7 +151,7 @@ class FileSource:
         return stacking.stacked(parts, self.parameters, [self.parameters[k].name for k in apart])
 
     def _gridded(self, axes: Sequence[Axis], q: Array, place: Callable[[int], str]) -> Map:
-        if nodes.distinct_points(axes) < nodes.cells(axes):
+        if nodes.distinct_points(axes) < nodes.cells(axes) and not self.options.get("scattered"):
             axes = nodes.without_jitter(axes)
         rows = self._distinct(axes, q, place)
         if len(rows) < len(q):

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, choices, located
+from likarchive.errors import LikarchiveError, located
 from likarchive.model.map import Map
 from likarchive.numerics.arrays import Array
 from likarchive.sources import delimited
 from likarchive.sources.bundles import Members, members
 from likarchive.sources.gridding import FileSource, file_source
 from likarchive.sources.nested import structured
-from likarchive.sources.rows import Rows, column_of, matching, parsed, shortlist
+from likarchive.sources.rows import Rows, column_of, guess, matching, parsed, shortlist
 from likarchive.sources.source import Reading, Request
 from likarchive.sources.text import decoded, read_bytes
 
@@ -42,9 +42,8 @@ def read(request: Request) -> Reading:
         names = list(tables)
         found = list(range(len(names))) if name is None or names == [""] else matching(name, names)
         if len(found) != 1:
-            guess = choices(name, names).partition("Use one of")[0] if name else ""
             cause = f"it has no table named '{name}'" if name else f"it holds {len(names)} tables"
-            raise LikarchiveError(cause, f"{guess}Choose one with 'name': {shortlist(names, 60)}")
+            raise LikarchiveError(cause, f"{guess(name, names)}Choose one with 'name': {shortlist(names, 60)}")
         with located(source.path, names[found[0]]):
             return source.reading(_maps(source, *tables[names[found[0]]]()))
 

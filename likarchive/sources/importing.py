@@ -14,7 +14,7 @@ from likarchive.errors import LikarchiveError, PathLike
 from likarchive.model.archive import Archive
 from likarchive.sources.hepdata import SUBMISSION, files_of
 from likarchive.sources.recipe import build
-from likarchive.sources.recipefile import load_recipe
+from likarchive.sources.recipefile import UNSAVED, load_recipe
 from likarchive.sources.yamlfile import scalar
 from likarchive.storage.files import refuse_overwrite, write_text
 from likarchive.storage.schemas import schema
@@ -63,7 +63,11 @@ def import_file(
         "parameters": [{"name": item} if isinstance(item, str) else item for item in names],
         "source": {kind: file, **keys},
     }
-    archive = build(recipe)
+    try:
+        archive = build(recipe)
+    except LikarchiveError as error:
+        error.file = file if error.file == UNSAVED else error.file
+        raise
     if save_recipe:
         recipe = load_recipe(recipe).keys
         recipe["source"][kind] = Path(os.path.relpath(file.resolve(), Path(save_recipe).resolve().parent)).as_posix()

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, choices
+from likarchive.errors import LikarchiveError
 from likarchive.model.map import Map
 from likarchive.numerics.arrays import Array
 from likarchive.sources.gridding import FileSource
-from likarchive.sources.rows import Rows, column_of, shortlist
+from likarchive.sources.rows import Rows, column_of, guess, shortlist
 from likarchive.sources.text import decoded
 from likarchive.sources.yamlfile import MAX_YAML_BYTES, documents
 
@@ -91,9 +91,9 @@ def _descend(content: Any, path: str) -> Any:
             keys = [str(n + 1) for n in range(len(content))] if isinstance(content, list) else []
         key = max((key for key in keys if path == key or path.startswith(key + "/")), key=len, default=None)
         if key is None:
-            guess = choices(path.partition("/")[0], keys).partition("Use one of")[0]
+            hint = guess(path.partition("/")[0], keys)
             raise LikarchiveError(
-                f"it has no '{path}'", f"{guess}The keys at that level are: {shortlist(keys) or 'none'}"
+                f"it has no '{path}'", f"{hint}The keys at that level are: {shortlist(keys) or 'none'}"
             )
         content, path = content[key] if isinstance(content, Mapping) else content[int(key) - 1], path[len(key) + 1 :]
     return content() if callable(content) else content

@@ -20,8 +20,12 @@ class Axis(NamedTuple):
 
     def of_rows(self, rows: Array) -> "Axis":
         """The axis that some of the rows make."""
-        used = np.bincount(self.position[rows], minlength=len(self.nodes)) > 0
-        return Axis(self.nodes[used], (np.cumsum(used) - 1)[self.position[rows]])
+        position = self.position[rows]
+        if len(position) < len(self.nodes):
+            used, position = np.unique(position, return_inverse=True)
+            return Axis(self.nodes[used], position)
+        used = np.bincount(position, minlength=len(self.nodes)) > 0
+        return Axis(self.nodes[used], (np.cumsum(used) - 1)[position])
 
 
 def in_loops(columns: Sequence[Array], values: Array) -> tuple[list[Array], Array] | None:

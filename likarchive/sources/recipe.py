@@ -10,6 +10,7 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError, PathLike, choices
 from likarchive.model.archive import Archive, Critical
+from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.model.tidying import tidied
@@ -56,6 +57,8 @@ def build(recipe: PathLike | Mapping[str, Any]) -> Archive:
 
 
 def _parameters(recipe: Recipe) -> tuple[Parameter, ...]:
+    with recipe.at("parameters"):
+        check_cells(keys["grid"]["points"] for keys in recipe.keys["parameters"] if "grid" in keys)
     parameters: dict[str, Parameter] = {}
     for index, keys in enumerate(recipe.keys["parameters"]):
         with recipe.at("parameters", index):

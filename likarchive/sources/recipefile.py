@@ -17,6 +17,7 @@ from likarchive.sources.yamlfile import Key, Marks, documents, scalar
 from likarchive.storage.schemas import check, path_text
 
 MAX_RECIPE_BYTES = 2**20
+UNSAVED = "the recipe"  # what messages call one that is no file
 # YAML gives a word its type by its looks. Under these keys the meaning is known: 1403.1530 is text, and yes is true.
 _TEXTS = {"experiment", "title", "description", "license", "name", "label", "unit", "object", "measurement"}
 _LISTS_OF_TEXT = {"references", "datasets", "notes", "labels"}
@@ -43,7 +44,7 @@ class Recipe:
             yield
         except LikarchiveError as error:
             if error.file is None:
-                error.file = self.file or "the recipe"
+                error.file = self.file or UNSAVED
                 error.place = self._place(path, error)
             raise
 

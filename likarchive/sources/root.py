@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, choices, import_extra, located
+from likarchive.errors import LikarchiveError, import_extra, located
 from likarchive.model.map import Map
 from likarchive.numerics.arrays import Array
 from likarchive.sources.gridding import FileSource, file_source
-from likarchive.sources.rows import Rows, shortlist
+from likarchive.sources.rows import Rows, guess, shortlist
 from likarchive.sources.source import TOY, Reading, Request
 from likarchive.sources.text import check_size, expansion_limit, read_bytes
 
@@ -67,9 +67,8 @@ def _chosen(keys: dict[str, Any], name: str | None) -> str:
     listing = shortlist(f"'{key}' ({keys[key].fClassName})" for key in keys)
     if not keys:
         raise LikarchiveError("holds no histogram, graph or tree", "Save the object itself, not a canvas or workspace")
-    guess = choices(name, keys).partition("Use one of")[0] if name else ""
     cause = f"has no histogram, graph or tree named '{name}'" if name else "holds several objects"
-    raise LikarchiveError(cause, f"{guess}Name one in 'object': {listing}")
+    raise LikarchiveError(cause, f"{guess(name, keys)}Name one in 'object': {listing}")
 
 
 def _graph(source: FileSource, graph: Any) -> list[Map]:

@@ -50,6 +50,11 @@ def shortlist(items: Iterable[str], most: int = 20, separator: str = ", ") -> st
     return separator.join(shown[:most] + [f"and {len(shown) - most:,} more"] * (len(shown) > most))
 
 
+def guess(word: object, names: Iterable[str]) -> str:
+    """The "Did you mean" of ``choices`` alone, for names that are too many to list."""
+    return choices(word, names).partition("Use one of")[0] if word else ""
+
+
 def _bare(name: str) -> str:
     """A name without its unit, case, spaces and LaTeX punctuation."""
     return re.sub(r"[\s$\\{}\"']", "", re.sub(r"\[[^\[\]]*\]$|\s\([^()]*\)$", "", name.strip())).casefold()
@@ -80,8 +85,8 @@ class Rows:
         if len(found) == 1:
             return found[0]
         cause = f"{'more than one' if found else 'no'} column is '{key}': it has {self.listing()}"
-        guess = "" if found else choices(key, filter(None, self.names)).partition("Use one of")[0]
-        raise LikarchiveError(cause, f"{guess}Give a column's name, or its number from 1")
+        hint = "" if found else guess(key, filter(None, self.names))
+        raise LikarchiveError(cause, f"{hint}Give a column's name, or its number from 1")
 
     def numbers(self, column: int, rows: Array | None = None) -> Array:
         cells = self.cells(column) if rows is None else self.cells(column)[rows]

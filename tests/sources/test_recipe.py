@@ -85,6 +85,7 @@ source:
         ("name: y", "name: y, given_as: log10", "line 6, parameter y: .*no 'flat'"),
         ("name: y", "name: x", "two parameters named x"),
         ("name: y", "name: y, grid: {start: 0, stop: 1, points: 5, spacing: log}", "line 6.*no grid from 0 to 1"),
+        ("{name: y}", "\n  - ".join(f"{{name: {n}, grid: {{start: 0, stop: 1, points: 1e6}}}}" for n in "yz"), "limit"),
         ("    unit", "\tunit", "line 5: is not valid YAML.*spaces"),
         ("Example", "!!python/object/apply:os.getcwd []", "line 1: the tag .* is not allowed"),
         ("Example", "&a [*a]", "line 1: the alias"),

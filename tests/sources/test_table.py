@@ -144,6 +144,18 @@ def test_lines_are_counted_through_a_long_file(file):
         read(file, "x q\n" + rows.replace("\n20000 ", "\n7 "), "x", block="all")
 
 
+@pytest.mark.parametrize("respell", [lambda text: text.replace(".", ","), lambda text: text.replace("e", "D")])
+def test_a_long_file_in_another_spelling(file, respell):
+    x = np.arange(10_000) / 8
+    content = respell(lines(zip(x, 2 * x, strict=True), ";", "{:.7e}"))
+    assert np.array_equal(read(file, content, "x").m2lnl, 2 * x)
+
+
+def test_decimal_points_after_decimal_commas_are_refused(file):
+    with pytest.raises(LikarchiveError, match="decimal mark"):
+        read(file, "0,5;1\n1,5;2\n2,5;3\n3.5;4\n", "x")
+
+
 def test_a_count_above_the_rows_is_reported(file):
     archive = read(file, "4 3\n" + lines())
     assert_is_the_scan(archive)
