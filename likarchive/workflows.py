@@ -13,12 +13,14 @@ from likarchive.inference.priors import PriorLike
 from likarchive.model.archive import Archive
 from likarchive.numerics.levels import Level, parse_levels
 from likarchive.present.figures import save_figure
-from likarchive.present.limits import Limits, limits
+from likarchive.present.limits import Limits
+from likarchive.present.page import page
 from likarchive.present.plot import draw, plot, scene_of
 from likarchive.present.plot_limits import plot_limits
 from likarchive.present.summary import DEFAULT_LEVELS, Summary, summarize
+from likarchive.present.usual_limits import usual_limits
 from likarchive.sources.recipe import build
-from likarchive.storage.files import atomic_folder, refuse_overwrite
+from likarchive.storage.files import atomic_folder, refuse_overwrite, write_text
 from likarchive.storage.reading import load
 from likarchive.storage.writing import save
 
@@ -48,7 +50,7 @@ def publish(
     force: bool = False,
     **combining: Any,
 ) -> Publication:
-    """Build each recipe, combine, summarize and plot. Either every file is written, or none.
+    """Build each recipe, combine, summarize, plot and write a web page. Either every file is written, or none.
 
     ``on``, ``methods`` and ``curves`` are for the exclusion plot that a conditional axis gets, at the first of
     ``levels`` or else 90%. Other options are those of ``summarize`` and ``combine``.
@@ -63,14 +65,17 @@ def publish(
         named["combined.h5"] = combine(archives, **combining)
     everything = compared(list(named.values()), combined=False).all
     asked, result = parse_levels(DEFAULT_LEVELS if levels is None else levels), everything[-1]
+    shared: dict[str, Any] = {"priors": priors, "within_scan": within_scan, "show": show}
+    by_level = usual_limits(
+        list(named.values()), on, (0.9, 0.95) if levels is None else asked, methods=methods, **shared
+    )
+    bounds = by_level[0] if by_level else None
     options = zip(everything, shared_out(priors, everything), shared_out(show, everything), strict=True)
     summaries = [
         summarize(archive, asked, priors=own, within_scan=within_scan, show=forms)
         for archive, own, forms in options
-        if archive is result or not result.conditional
+        if archive is result or not bounds
     ]
-    shared: dict[str, Any] = {"priors": priors, "within_scan": within_scan, "show": show}
-    bounds = _limits(list(named.values()), on, methods=methods, level=0.9 if levels is None else asked[0], **shared)
 
     with atomic_folder(folder, force) as scratch:
         for name, archive in named.items():
@@ -92,6 +97,8 @@ def publish(
         for name, figure in figures.items():
             for suffix in ("pdf", "png"):
                 save_figure(figure, scratch / f"{name}.{suffix}")
+        linked = sorted(file.name for file in scratch.iterdir())
+        write_text(page(named, summaries, by_level, linked, curves), scratch / "index.html")
         files = tuple(sorted(file.name for file in scratch.iterdir()))
     return Publication(Path(folder), files, result, summaries[-1], bounds)
 
@@ -114,12 +121,3 @@ def _file_names(given: Sequence[Any], archives: Sequence[Archive]) -> list[str]:
         taken.add(name.lower())
         names.append(f"{name}.h5")
     return names
-
-
-def _limits(archives: Sequence[Archive], on: str | None, **options: Any) -> Limits | None:
-    """Limits along a numerical conditional axis, by default on the first parameter that can have one."""
-    along = archives[-1].conditional
-    candidates = [p.name for p in archives[-1].parameters if p.continuous and not (p.period or p.constraint)]
-    if on is None and (along is None or along.labels or not candidates):
-        return None
-    return limits(archives, on or candidates[0], combine=False, **options)

@@ -62,15 +62,7 @@ _naming = options.stack(
     click.option("--title", metavar="TEXT", help="Title of the combination."),
 )
 _excluding = options.stack(
-    click.option("--on", metavar="P", help="The parameter to set limits on."),
-    click.option(
-        "--method",
-        "methods",
-        multiple=True,
-        default=["bayes"],
-        type=click.Choice(["bayes", "wilks", "wilks_one_sided", "cls"], case_sensitive=False),
-        help="How to set limits (default bayes); repeat for several.",
-    ),
+    options.limiting,
     click.option(
         "--curve", "curves", multiple=True, metavar="[NAME=]FILE", help="An outside curve to draw: a table of x and y."
     ),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from likarchive._version import __version__
-from likarchive.cli import analysing, building, counting, inspecting
+from likarchive.cli import analysing, building, counting, exporting, inspecting
 from likarchive.errors import LikarchiveError, LikarchiveWarning
 
 
@@ -51,6 +51,7 @@ for _command in (
     analysing.summarize,
     analysing.plot,
     analysing.limits,
+    exporting.export,
     counting.count,
     counting.coverage,
 ):

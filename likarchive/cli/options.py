@@ -88,3 +88,14 @@ levels = click.option(
     help="Such as 90%, 0.9 or 2sigma; repeat for several. Default: 68.27% and 95%.",
 )
 summarizing = stack(levels, priors, show)
+limiting = stack(
+    click.option("--on", metavar="P", help="The parameter to set limits on."),
+    click.option(
+        "--method",
+        "methods",
+        multiple=True,
+        default=["bayes"],
+        type=click.Choice(["bayes", "wilks", "wilks_one_sided", "cls"], case_sensitive=False),
+        help="How to set limits (default bayes); repeat for several.",
+    ),
+)

@@ -75,7 +75,7 @@ def combine(
     operation: dict[str, Any] = {"name": "combine", "rename": rename, "overrides": refusals.overridden}
     if slices[0].at:
         operation.update(tolerance=tolerance, interpolate=interpolate)
-    return Archive.from_maps(_same_layers(maps), metadata, operation, inputs)
+    return Archive.from_maps(_same_layers(maps), metadata, operation, inputs, in_place=True)
 
 
 def _remarks(archives: list[Archive]) -> list[str]:
@@ -106,7 +106,7 @@ def _requested(summed: Sum, grid: Mapping[str, int | ArrayLike]) -> Nodes:
             start = next(term.grid[name].values[0] for term in summed.terms if name in term.grid.names)
             nodes[name] = start + np.arange(wish) * p.period / wish
         else:
-            even = np.linspace(*p.coordinate(np.array([low, high])).tolist(), int(wish))
+            even = np.linspace(p.coordinate(low), p.coordinate(high), int(wish))
             nodes[name] = np.concatenate([[low], p.from_coordinate(even[1:-1]), [high]])
     return nodes
 

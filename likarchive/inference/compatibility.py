@@ -1,5 +1,6 @@
 """How well the inputs of a combination agree, and what each of them does to the result."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from likarchive.model.profile import Peak, peak
 from likarchive.numerics.arrays import Array, along, lowest, node_profiles, others
 from likarchive.numerics.refinement import support
 
-_CELLS = 2**18  # of the thinner grid on which means and widths are taken
+_NODES = {1: 2000, 2: 128, 3: 56, 4: 28, 5: 16, 6: 12}  # along each axis of the grid that these checks use
+_KEPT_TERMS = 16
+_SMALL = 2**16  # cells, up to which the whole grid is used
 _DEAD = 1e9  # stands for excluded or unknown, so that a term can be taken off the sum again
 
 
@@ -28,18 +31,26 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     """
     from scipy.special import chdtrc
 
-    best, terms = _peak(total.observed()), [term.grid.observed() for term in summed.terms]
+    terms, parameters = [term.grid.observed() for term in summed.terms], _thinner(total)
+
+    def values(source: Sum, number: int) -> Array:
+        return np.fmin(source.spread(number, np.asarray(source.term_on(number, parameters))), _DEAD)
+
+    # Many inputs are evaluated twice, so that memory does not grow with their number.
+    kept = {number: values(summed, number) for number in range(min(len(terms), _KEPT_TERMS))}
+    everything = sum(kept[number] if number in kept else values(summed, number) for number in range(len(terms)))
+    best = _peak(Map(tuple(parameters), np.where(everything < _DEAD, everything, np.inf)))
     floors = [_peak(grid).q for grid in terms]
     chi2 = max(0.0, best.q - sum(floors))
     free = [p.name for p in total.parameters if p.continuous and not p.constraint]
-    dof = sum(name in grid.names for grid in terms for name in free) - len(free)
+    holders = Counter(name for grid in terms for name in grid.names)
+    dof = sum(holders[name] - 1 for name in free)
 
-    moments = _Moments(_thinner(total), best)
-    everything = sum(moments.term(summed, number) for number in range(len(terms)))
+    moments = _Moments(parameters, best)
     together, inputs = moments.of(everything), []
     for number, (term, grid, floor) in enumerate(zip(summed.terms, terms, floors, strict=True)):
-        without = moments.of(everything - moments.term(summed, number))
-        shared = [name for name in free if any(name in other.names for other in terms if other is not grid)]
+        without = moments.of(everything - (kept[number] if number in kept else values(summed, number)))
+        shared = [name for name in free if holders[name] > (name in grid.names)]
         at_best = grid.constrained()
         for name in grid.names:
             at_best = at_best.fixed(name, best.point[name])
@@ -54,14 +65,14 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     thinned = Sum(
         [term._replace(grid=grid.thinned()) for term, grid in zip(summed.terms, terms, strict=True)], summed.common
     )
-    rough = moments.of(sum(moments.term(thinned, number) for number in range(len(terms))))
+    rough = moments.of(sum(values(thinned, number) for number in range(len(terms))))
     coarse = [name for name in free if np.abs(rough[name] - together[name]).sum() > TOLERANCE * 2 * together[name][1]]
     p_value = float(chdtrc(dof, chi2)) if dof else None
     return Diagnosis({"chi2": chi2, "dof": dof, "p_value": p_value, "inputs": inputs}, coarse)
 
 
 def _peak(grid: Map) -> Peak:
-    return peak(grid.constrained().zoomed())
+    return peak(grid.constrained())
 
 
 def _finite(value: float) -> float | None:
@@ -70,9 +81,9 @@ def _finite(value: float) -> float | None:
 
 def _thinner(total: Map) -> list[Parameter]:
     """Some of the nodes: half of them where the probability lies, and the rest spread over the whole axis."""
-    if total.q.size <= _CELLS:
+    count = _NODES.get(sum(p.continuous for p in total.parameters), 0) // 2
+    if total.q.size <= _SMALL:
         return list(total.parameters)
-    count = int(_CELLS ** (1 / len(total.parameters))) // 2
     parameters = []
     for p, profile in zip(total.parameters, node_profiles(total.q), strict=True):
         groups = np.arange(len(p.values)), np.flatnonzero(support(profile))
@@ -97,9 +108,6 @@ class _Moments:
                 self.prior = self.prior + along(weight, axis, len(parameters))
                 centre = float(best.point[p.name])
                 self.places[p.name] = axis, (f - centre + p.period / 2) % p.period if p.period else f
-
-    def term(self, summed: Sum, number: int) -> Array:
-        return np.fmin(summed.spread(number, np.asarray(summed.term_on(number, self.parameters))), _DEAD)
 
     def of(self, q: Any) -> dict[str, Array]:
         q = q + self.prior

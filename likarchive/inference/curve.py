@@ -74,8 +74,11 @@ class Curve:
         ]
         period = self.domain.parameter.period
         if period and len(pieces) > 1 and excess[0] <= 0 and excess[-1] <= 0:
-            high, lost = pieces.pop(0)[1]
-            pieces[-1][1] = high + period, lost
+            (start, lost), (high, gone) = pieces[-1][0], pieces[0][1]
+            if start < self.x[-1]:
+                pieces = [*pieces[1:-1], [(start, lost), (high + period, gone)]]
+            else:  # only the seam itself is inside
+                pieces[0][0] = float(self.x[0]), lost
         return [piece for piece in pieces if piece[0][0] < piece[1][0]]
 
     def _end(self, excess: Array, inner: int, outward: int) -> tuple[float, bool]:

@@ -130,7 +130,7 @@ def _point(
     estimator = _Estimator(grid, posterior, on, method, level)
     try:
         limit = estimator.observed(posterior, settings.conditions)
-        alternative = estimator.alternative(settings.conditions) if bayes and not settings.is_posterior else None
+        alternative = estimator.alternative(limit, settings.conditions) if bayes and not settings.is_posterior else None
         excess = _excess(posterior, on, bayes, settings)
     except NoProbability:
         return LimitPoint(at, Limit(None))
@@ -181,14 +181,16 @@ class _Estimator:
         if not bayes or inherited is None:
             return Limit(value)
         for variant in posterior.variants(self.on, domain, self.level):
-            if variant.domain.extended and not could_move(np.asarray(variant.line.q)[:, None], domain, self.level):
+            column = np.asarray(variant.line.q)[:, None]
+            if variant.domain.extended and not could_move(variant.line[self.on], column, domain, self.level).any():
                 continue
             if moved(self.domain, value, self._limit(variant.line, variant.domain)):
                 inherited |= variant.conditions
         return Limit(value, inherited)
 
-    def alternative(self, inherited: Conditions) -> Limit | None:
-        domain = swapped(self.domain, self._limit(self.posterior.marginal(self.on), self.domain, CUTOFF_LEVEL))
+    def alternative(self, limit: Limit, inherited: Conditions) -> Limit | None:
+        known = limit.value if self.level == CUTOFF_LEVEL else None
+        domain = swapped(self.domain, known or self._limit(self.posterior.marginal(self.on), self.domain, CUTOFF_LEVEL))
         return self.observed(self.posterior, inherited, domain) if domain else None
 
     def expected(self, shares: Sequence[float]) -> tuple[float | None, ...] | None:
@@ -198,7 +200,7 @@ class _Estimator:
             within, wider = np.quantile(np.concatenate(parts, axis=1), shares, axis=1, method="inverted_cdf").T
         elif self.asimov is not None:
             # Asymptotically, an experiment that is N sigma high has sqrt(q) = |sqrt(q_Asimov) - N|.
-            line = self.asimov.zoomed()
+            line = self.asimov.resampled(self.asimov.finer_nodes(128))
             best, floor = curve_peak(line)
             root = np.sign(line[self.on].values - float(best)) * np.sqrt(np.maximum(np.asarray(line.q) - floor, 0))
             sigmas = np.array([NormalDist().inv_cdf(share) for share in shares])
@@ -218,9 +220,9 @@ class _Estimator:
 
     def _both(self, parameter: Parameter, columns: Array) -> Array:
         """Limits from the scanned range, and with q continued past open edges; infinite where there is none."""
-        limits = [self._limits(parameter, columns, self.domain)] * 2
-        if self.method == "bayes" and could_move(columns, self.domain, self.level):
-            limits[1] = self._limits(parameter, columns, self.domain.extension())
+        limits = np.tile(self._limits(parameter, columns, self.domain), (2, 1))
+        if self.method == "bayes" and (some := could_move(parameter, columns, self.domain, self.level)).any():
+            limits[1, some] = self._limits(parameter, columns[:, some], self.domain.extension())
         return np.where(np.isnan(limits), np.inf, limits)
 
 

@@ -140,6 +140,8 @@ class Sum:
 
     def term_on(self, number: int, parameters: Sequence[Parameter], layer: str = "q") -> Values:
         """One term, on the nodes of those of ``parameters`` that it has."""
+        if layer == "q" and (prepared := self._prepared(number, parameters)):
+            return prepared[0].on_grid(prepared[1])
         grid = self.terms[number].grid
         grid = (
             Map(grid.parameters, grid.q, toys=grid.toys)
@@ -148,6 +150,19 @@ class Sum:
         )
         nodes = {p.name: p.values for p in parameters if p.continuous and p.name in grid.names}
         return grid.resampled(nodes).layers()["toys" if layer == "toys" else "q"]
+
+    def _prepared(self, number: int, parameters: Sequence[Parameter]) -> tuple[Interpolant, dict[int, Array]] | None:
+        """A small term's interpolant, which serves every pass, and its targets; None where it has no use."""
+        grid = self.terms[number].grid
+        axes = [p for p in parameters if p.continuous and p.name in grid.names]
+        if len(axes) > 3 or grid.large or math.prod(len(p.values) for p in axes) > LAZY_CELLS:
+            return None
+        if all(np.array_equal(p.values, grid[p.name].values) for p in axes):
+            return None
+        interpolant = self._interpolants.get(number) or grid.interpolant()
+        if self._keep:
+            self._interpolants[number] = interpolant
+        return interpolant, {grid.axis(p.name): grid[p.name].on_knots(p.values) for p in axes}
 
     def spread(self, number: int, q: Array) -> Array:
         """A term's values with an axis of length one for each parameter that it lacks."""
@@ -174,16 +189,10 @@ class Sum:
 
     def _added(self, layer: str, parameters: Sequence[Parameter], shape: tuple[int, ...]) -> Array:
         total = _Total(shape)
-        for number, (_, _, grid) in enumerate(self.terms):
-            axes = [p for p in parameters if p.continuous and p.name in grid.names]
-            small = layer == "q" and 0 < len(axes) <= 3 and not grid.large and len(grid.names) == len(parameters)
-            if small and not all(np.array_equal(p.values, grid[p.name].values) for p in axes):
-                # Straight into the total, without a full-size array for each term.
-                interpolant = self._interpolants.get(number) or grid.interpolant()
-                if self._keep:
-                    self._interpolants[number] = interpolant
-                targets = {grid.axis(p.name): grid[p.name].on_knots(p.values) for p in axes}
-                total.mark(interpolant.finite_on_grid(targets, total.q)[1])
+        for number, term in enumerate(self.terms):
+            prepared = layer == "q" and len(term.grid.names) == len(parameters) and self._prepared(number, parameters)
+            if prepared:  # straight into the total, without a full-size array for each term
+                total.mark(prepared[0].finite_on_grid(prepared[1], total.q)[1])
             else:
                 part = self.term_on(number, parameters, layer)
                 total.add(
@@ -194,7 +203,7 @@ class Sum:
 
 class _Total:
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self.q = np.zeros(shape)
+        self.q = np.full(shape, 0.0)  # zeros() would fault each page in twice, on reading and on writing
         self._marks: dict[int, Any] = {}
 
     def add(self, q: Array) -> None:

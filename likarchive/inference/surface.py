@@ -59,7 +59,7 @@ class Surface:
         return count_pieces(self.inside(threshold), [bool(domain.parameter.period) for domain in self.domains])
 
     def area(self, threshold: float) -> float:
-        return float(self._widths[0] @ self.inside(threshold) @ self._widths[1])
+        return float(np.einsum("i,ij,j", self._widths[0], self.inside(threshold), self._widths[1]))
 
     def outlines(self, threshold: float | Array) -> list[Array]:
         """The boundary of the region, as lines of (x, y) rows. A line stops at an edge and at unknown cells."""

@@ -12,25 +12,31 @@ from likarchive.model.profile import lines_of
 from likarchive.numerics.arrays import Array, lowest
 from likarchive.numerics.levels import wilks_threshold
 from likarchive.numerics.lines import Lines
-from likarchive.numerics.quadrature import INTEGRAL, quantiles
-from likarchive.numerics.refinement import resolved
+from likarchive.numerics.quadrature import quantiles
+from likarchive.numerics.refinement import Resolution, resolved
 
 METHODS = ("bayes", "wilks", "wilks_one_sided", "cls")
+_LIMIT = Resolution(sag=0.08, rise=1.6, cells=600)  # a limit is then good to about 1e-4 of itself
 _BISECTIONS = 10  # then a straight line through the bracket is good to a millionth of a cell
 
 
 def bayes_limits(parameter: Parameter, columns: Array, domain: Domain, level: float) -> Array:
     """The quantile of each column's posterior; NaN where it has no probability."""
-    points, q = resolved(domain.posterior(parameter, columns), domain.edges(parameter), INTEGRAL)
+    every = 1 + columns.shape[1] // 64
+    points, q = resolved(domain.posterior(parameter, columns), domain.edges(parameter), _LIMIT, every)
     return domain.value(quantiles(points, q, level))
 
 
-def could_move(columns: Array, domain: Domain, level: float) -> bool:
-    """Whether any column has enough likelihood at an open edge for a continuation to matter."""
-    if domain.span != tuple(domain.parameter.values[[0, -1]]):
-        return any(domain.open)
-    edges = columns[[0, -1]][list(domain.open)]
-    return bool((edges - lowest(columns, 0) < 24 - 2 * np.log1p(-level)).any())
+def could_move(parameter: Parameter, columns: Array, domain: Domain, level: float) -> Array:
+    """Which columns have enough likelihood at an open edge for a continuation to be worth computing."""
+    if domain.prior.density:
+        return np.full(columns.shape[1], any(domain.open))
+    x = parameter.values
+    inside = columns[max(np.searchsorted(x, domain.span[0]) - 1, 0) : np.searchsorted(x, domain.span[1]) + 1]
+    ends = np.array([lowest(inside[:2], 0), lowest(inside[-2:], 0)]) - lowest(inside, 0)
+    # At worst the likelihood stays as it is for one scan width, and the peak is as narrow as the narrowest cell.
+    worst = domain.room[:, None] / np.diff(domain.edges(parameter)).min()
+    return (worst * np.exp(-np.fmin(ends, 1e3) / 2)).sum(0) > (1 - level) / 100
 
 
 def moved(domain: Domain, limit: Array | float, other: Array | float) -> Array:
@@ -64,19 +70,16 @@ def confidence_limits(parameter: Parameter, columns: Array, method: str, level: 
 
 
 def _cls_excess(asimov: Lines, best: Array, floor: Array, level: float) -> Callable[[Array, Array], Array]:
-    """ln((1 - level)/CLs) by the asymptotic formulae for a signal that cannot be negative (Cowan et al. 2011)."""
-    from scipy.special import log_ndtr
+    """ln((1 - level)/CLs), for a signal that cannot be negative."""
+    from likarchive.counting.wilks import log_cls
 
     zero = asimov.minimum()[1]
 
     def excess(u: Array, q: Array) -> Array:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            expected = np.sqrt(np.maximum(asimov(u.ravel()).reshape(u.shape) - zero, 1e-30))
-            observed = np.where(u > best, np.maximum(q - floor, 0), 0)
-            pull = np.where(observed <= expected**2, np.sqrt(observed), (observed + expected**2) / (2 * expected))
-            pull = np.minimum(pull, 1e6 + expected)
-            ratio = log_ndtr(-pull) - log_ndtr(expected - pull)
-        return np.where(q == np.inf, np.inf, np.log1p(-level) - ratio)
+        expected = asimov(u.ravel()).reshape(u.shape) - zero
+        # Capped, so that excluded cells give a number.
+        observed, expected = (np.minimum(x, 1e6) for x in (np.where(u > best, q - floor, 0), expected))
+        return np.log1p(-level) - log_cls(observed, expected)
 
     return excess
 
@@ -84,17 +87,13 @@ def _cls_excess(asimov: Lines, best: Array, floor: Array, level: float) -> Calla
 def _last_crossing(lines: Lines, best: Array, excess: Callable[[Array, Array], Array]) -> Array:
     """The last place where ``excess(u, q)`` is not positive; inf at the end of the scan, NaN at unknown cells."""
     nodes = lines.nodes
-    allowed = excess(nodes[:, None], lines.q) <= 0
-    last = np.where(allowed.any(0), nodes[len(nodes) - 1 - allowed[::-1].argmax(0)], -np.inf)
-    low = np.maximum(last, best)  # a narrow minimum may lie between two nodes that are both excluded
-    ended = low >= nodes[-1]
-    high = nodes[np.minimum(np.searchsorted(nodes, low, "right"), len(nodes) - 1)]
-    below, above = excess(low, lines.each_at(low)), excess(high, lines.each_at(high))
+    last = ((excess(nodes[:, None], lines.q) <= 0) * np.arange(len(nodes), dtype=np.int32)[:, None]).max(0)
+    low = np.maximum(nodes[last], best)  # a narrow minimum may lie between two nodes that are both excluded
+    cell = np.searchsorted(nodes[1:-1], low, "right")
+    curves, width, ended = lines.within(cell), nodes[cell + 1] - low, low >= nodes[-1]
     for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        value = excess(middle, lines.each_at(middle))
-        inside = value <= 0
-        low, below = np.where(inside, middle, low), np.where(inside, value, below)
-        high, above = np.where(inside, high, middle), np.where(inside, above, value)
+        width = width / 2
+        low = low + width * (excess(low + width, curves(low + width)) <= 0)
+    below, above = excess(low, curves(low)), excess(low + width, curves(low + width))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(ended, np.inf, low + (high - low) * below / (below - above))
+        return np.where(ended, np.inf, low + np.where(below == np.inf, 0, width * below / (below - above)))

@@ -55,9 +55,13 @@ class Archive:
         operation: Mapping[str, Any],
         inputs: Sequence["Archive"] = (),
         critical: Sequence[Critical] = (),
+        in_place: bool = False,
     ) -> Self:
-        """Tidy and zero raw maps, and record the ``operation`` (with its ``name``) that made them from ``inputs``."""
-        blocks, offsets = zip(*map(zeroed, _arranged([tidied(grid) for grid in maps])), strict=True)
+        """Tidy and zero raw maps, and record the ``operation`` (with its ``name``) that made them from ``inputs``.
+
+        ``in_place`` lets the maps' own arrays be changed, which spares a copy.
+        """
+        blocks, offsets = zip(*(zeroed(grid, in_place) for grid in _arranged(list(map(tidied, maps)))), strict=True)
         check_cells([sum(layer.size for block in blocks for layer in block.layers().values())], "the archive")
         for entry in critical:
             if not 0 < len(set(entry.parameters)) == len(entry.parameters) <= 2:

@@ -100,13 +100,19 @@ class Map:
 
     def resampled(self, values: Mapping[str, Array]) -> "Map":
         """The map on other nodes; unknown where they lie outside the scan."""
-        new = [self[name].with_values(x) for name, x in values.items() if not np.array_equal(x, self[name].values)]
+        result, new = self, []
+        for name, x in values.items():
+            index = np.searchsorted(self[name].values[:-1], x)
+            if np.array_equal(self[name].values[index], x):
+                result = result.selected(name, index)
+            else:
+                new.append(self[name].with_values(x))
         if not new:
-            return self
-        parameters = self.having(*new)
+            return result
+        parameters = result.having(*new)
         check_cells(len(p.values) for p in parameters)
         axes = {self.axis(p.name): (*self[p.name].knots, self[p.name].on_knots(p.values)) for p in new}
-        return self.changed(parameters, lambda layer: resample(layer, axes))
+        return result.changed(parameters, lambda layer: resample(layer, axes))
 
     def fixed(self, name: str, value: Any) -> "Map":
         """The slice at a label or value, without that axis."""
@@ -215,7 +221,8 @@ class Map:
     def zoomed(self) -> "Map":
         """The same function on nodes that are closer where the probability lies (up to three continuous axes)."""
         cells = _CELLS_IN_SUPPORT.get(sum(p.continuous for p in self.parameters))
-        return self.resampled(self.finer_nodes(cells)) if cells and not self.large else self
+        # Only reducing gains from it, and a single axis is never reduced.
+        return self.resampled(self.finer_nodes(cells)) if cells and len(self.names) > 1 and not self.large else self
 
     def thinned(self) -> "Map":
         """With every other node dropped; the ends of the axes and of the branches stay."""

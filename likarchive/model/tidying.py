@@ -134,7 +134,7 @@ def _within_bounds(grid: Map, name: str) -> Map:
     return grid.resampled({name: np.unique(x.clip(parameter.low, parameter.high))})
 
 
-def zeroed(grid: Map) -> tuple[Map, Array]:
+def zeroed(grid: Map, in_place: bool = False) -> tuple[Map, Array]:
     """The map with its lowest node at zero (in each conditional slice, and each toy), and what was taken off q."""
     within = tuple(grid.axis(p.name) for p in grid.parameters if not p.conditional)
     floors = {name: _floor(layer, within) for name, layer in grid.layers().items()}
@@ -153,6 +153,8 @@ def zeroed(grid: Map) -> tuple[Map, Array]:
     def less(layer: Values, floor: Array) -> Values:
         if not floor.any():
             return layer
+        if in_place and isinstance(layer, np.ndarray):
+            return np.subtract(layer, floor, out=layer)
         return by_slab(layer, lambda rows, slab: slab - (floor[rows] if len(floor) > 1 else floor))
 
     layers = {name: less(layer, floors[name]) for name, layer in grid.layers().items()}

@@ -106,6 +106,11 @@ def others(axis: int, ndim: int) -> tuple[int, ...]:
     return tuple(k for k in range(ndim) if k != axis % ndim)
 
 
+def places_of(mask: Array) -> tuple[Array, ...]:
+    """``np.nonzero``, several times as fast for a sparse mask with more than one axis."""
+    return np.unravel_index(mask.ravel().nonzero()[0], mask.shape)
+
+
 def lowest(values: Array, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Array:
     """The minimum over known values; NaN where there are none."""
     return np.fmin.reduce(values, axis=axis, keepdims=keepdims)  # type: ignore[call-overload]

@@ -16,6 +16,7 @@ _SPECIAL = np.array([0.0, np.inf, np.nan])
 _HUGE = 1e30  # from here up q is a stand-in for infinity, and its cube would overflow
 _ON_NODE = 1e-9  # of a step: the rounding that a change of unit or form leaves
 _BUCKETS = 2**13
+_PRODUCT = 2**18  # multiplications per product; above it BLAS starts threads, which stall on a busy machine
 _BAND = 32  # targets per matrix product; so few touch only a narrow band of nodes
 
 
@@ -179,9 +180,11 @@ def _expand(table: Array, axis: int, cell: Array, weights: Array, total: Array |
         matrix = np.zeros((band.stop - band.start, high - low))
         matrix[np.arange(len(matrix)), rows[:, band] - low] = weights[:, band]
         if after == 1:
-            pieces = [(table[:, low:high, 0], matrix.T, result[:, band, 0])]
+            parts = blocks(before, matrix.size, _PRODUCT)
+            pieces = [(table[part, low:high, 0], matrix.T, result[part, band, 0]) for part in parts]
         else:
-            pieces = [(matrix, table[:, low:high, part], result[:, band, part]) for part in blocks(after, _BAND)]
+            parts = blocks(after, matrix.size, _PRODUCT)
+            pieces = [(matrix, table[:, low:high, part], result[:, band, part]) for part in parts]
         for left, right, out in pieces:
             if total is None:
                 np.matmul(left, right, out=out)

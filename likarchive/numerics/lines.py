@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likarchive.numerics.arrays import Array, blocks, lowest
-from likarchive.numerics.interpolant import Interpolant, hermite
+from likarchive.numerics.arrays import Array, blocks, lowest, places_of
+from likarchive.numerics.interpolant import Interpolant
 from likarchive.numerics.slopes import line_slopes
 
 
@@ -20,9 +20,24 @@ class Lines:
         """Every line at every ``x``."""
         return self._interpolant.on_grid({0: x})
 
-    def each_at(self, x: Array) -> Array:
-        """Each line at its own ``x``."""
-        return self._interpolant.at([x, np.arange(len(x))])
+    def within(self, cell: Array) -> Callable[[Array], Array]:
+        """Each line inside a cell of its own, as a quick function of one ``x`` for each line."""
+        line, knots = np.arange(len(cell)), self._interpolant.knots[0]
+        start, end = self.q[cell, line], self.q[cell + 1, line]
+        slopes = self._interpolant.terms[0,]
+        with np.errstate(invalid="ignore"):
+            a, b, c = _cubic(
+                end - start, slopes[cell, line] * knots.steps[cell], slopes[cell + 1, line] * knots.steps[cell]
+            )
+        dead, origin, width = ~np.isfinite(start + end), self.nodes[cell], knots.widths[cell]
+        start = np.where(dead, start + end, start)
+        a[dead] = b[dead] = c[dead] = 0
+
+        def curves(x: Array) -> Array:
+            t = (x - origin) / width
+            return start + t * (a + t * (b + t * c))
+
+        return curves
 
     def minimum(self) -> tuple[Array, Array]:
         """Where each line is lowest, and its value there."""
@@ -41,20 +56,24 @@ def minimum_near_lowest_node(nodes: Array, q: Array) -> Array:
     return np.fmin(floor, _minimum(window, line_slopes(window, steps), steps)[1])
 
 
+def _cubic(rise: Array, first: Array, last: Array) -> tuple[Array, Array, Array]:
+    """The coefficients of t, t^2 and t^3 across a cell, from the slopes at its ends."""
+    return first, 3 * rise - 2 * first - last, first + last - 2 * rise
+
+
 def _minimum(q: Array, slopes: Array, steps: Array) -> tuple[Array, Array]:
     """The fractional row and the value of each column's minimum."""
     value = lowest(q, 0)
     place = (q == value).argmax(0).astype(float)
-    cell, line = np.nonzero((slopes[:-1] <= 0) & (slopes[1:] >= 0) & (slopes[:-1] < slopes[1:]))
-    step = np.broadcast_to(steps, (len(steps), q.shape[1]))[cell, line]
-    ends = q[cell, line], slopes[cell, line], q[cell + 1, line], slopes[cell + 1, line]
+    cell, line = places_of((slopes[:-1] <= 0) & (slopes[1:] >= 0) & (slopes[:-1] < slopes[1:]))
+    step = steps[cell, line % steps.shape[1]]
+    start = q[cell, line]
     with np.errstate(all="ignore"):
-        # The slope is a + b t + c t^2; of its two roots, this is the one where it rises.
-        a, end, rise = ends[1] * step, ends[3] * step, ends[2] - ends[0]
-        b, c = 6 * rise - 4 * a - 2 * end, 3 * (a + end) - 6 * rise
-        root = np.sqrt(b * b - 4 * a * c)
-        t = np.clip(np.where(b > 0, -2 * a / (b + root), (root - b) / (2 * c)), 0, 1)
-        dips = sum(weight * term for weight, term in zip(hermite(t, step), ends, strict=True))
+        a, b, c = _cubic(q[cell + 1, line] - start, slopes[cell, line] * step, slopes[cell + 1, line] * step)
+        # Of the two roots of the slope, this is the one where it rises.
+        root = np.sqrt(b * b - 3 * a * c)
+        t = np.minimum(np.maximum(np.where(b > 0, -a / (b + root), (root - b) / (3 * c)), 0), 1)
+        dips = start + t * (a + t * (b + t * c))
     np.fmin.at(value, line, dips)
     won = np.flatnonzero(dips == value[line])[::-1]  # of equal minima, the first is written last
     place[line[won]] = cell[won] + t[won]

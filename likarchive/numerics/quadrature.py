@@ -1,5 +1,7 @@
 """Integrals of exp(-q/2) down the columns of an array."""
 
+import itertools
+
 import numpy as np
 
 from likarchive.numerics.arrays import Array, lowest
@@ -13,10 +15,11 @@ def likelihood(q: Array) -> tuple[Array, Array]:
     floor = lowest(q, 0)
     scaled = np.where(np.isfinite(floor), floor, 0) - q
     scaled *= 0.5
+    if scaled.min() > -700:
+        return np.exp(scaled, out=scaled), floor
     # Underflow is slow, and fmax also turns NaN into a number.
     values = np.exp(np.fmax(scaled, -700, out=scaled), out=scaled)
-    if not np.isfinite(q.sum()):
-        values[~np.isfinite(q)] = 0
+    values *= np.isfinite(q)
     return values, floor
 
 
@@ -24,7 +27,8 @@ def cell_masses(points: Array, values: Array) -> Array:
     """Simpson's rule for each cell; ``points`` are edges and midpoints in turn. A cell with a dead middle is empty."""
     middle = values[1::2]
     masses = values[:-1:2] + values[2::2]
-    masses *= middle > 0
+    if not middle.all():
+        masses *= middle > 0
     masses += 4 * middle
     masses *= np.diff(points[::2])[:, None] / 6
     return masses
@@ -43,8 +47,8 @@ def node_weights(nodes: Array) -> Array:
 def node_mass(nodes: Array, values: Array) -> Array:
     """The integral from the nodes alone; cells beside an excluded or unknown node are empty."""
     if values.min() > 0:
-        return node_weights(nodes) @ values
-    return np.diff(nodes) @ ((values[1:] + values[:-1]) * (np.minimum(values[1:], values[:-1]) > 0)) / 2
+        return np.einsum("i,ij", node_weights(nodes), values)
+    return np.einsum("i,ij", np.diff(nodes) / 2, (values[1:] + values[:-1]) * (np.minimum(values[1:], values[:-1]) > 0))
 
 
 def as_q(mass: Array, floor: Array) -> Array:
@@ -55,18 +59,34 @@ def as_q(mass: Array, floor: Array) -> Array:
 
 def quantiles(points: Array, q: Array, share: float) -> Array:
     """For each column, the point below which ``share`` of the probability lies; NaN if there is none at all."""
-    values, _ = likelihood(q)
-    cumulative = np.cumsum(cell_masses(points, values), axis=0)
+    values, floor = likelihood(q)
+    masses = cell_masses(points, values)
+    cumulative = _running_sum(masses)
     wanted, line = share * cumulative[-1], np.arange(q.shape[1])
-    cell = np.minimum((cumulative < wanted).sum(0), len(cumulative) - 1)
+    cell = np.count_nonzero(cumulative[:-1] < wanted, axis=0)
     start, width = points[2 * cell], points[2 * cell + 2] - points[2 * cell]
-    rest = (wanted - np.where(cell, cumulative[cell - 1, line], 0)) / width
-    # Invert the integral of the parabola that Simpson's rule drew through the cell.
-    left, middle, right = (values[2 * cell + k, line] for k in range(3))
-    b, c = 4 * middle - 3 * left - right, 2 * (left + right) - 4 * middle
     with np.errstate(invalid="ignore", divide="ignore"):
-        t = rest / (left + b / 2 + c / 3)
-        for _ in range(4):
-            step = (t * (left + t * (b / 2 + t * c / 3)) - rest) / (left + t * (b + t * c))
-            t = np.clip(t - np.where(np.isfinite(step), step, 0), 0, 1)
+        # Within the cell q is the parabola through its three points, and Simpson's rule integrates up to any place.
+        left, middle, right = (floor - q[2 * cell + np.arange(3)[:, None], line]) / 2
+        b, c, top = (
+            4 * middle - 3 * left - right,
+            2 * (left + right) - 4 * middle,
+            np.maximum(np.maximum(left, right), middle + 1),
+        )
+        t = 1 - (cumulative[cell, line] - wanted) / masses[cell, line]
+        rest, first = t * masses[cell, line] / width, np.exp(left)
+        for _ in range(3):
+            half, end = (np.exp(np.minimum(left + x * (b + x * c), top)) for x in (t / 2, t))
+            step = (t * (first + 4 * half + end) / 6 - rest) / end
+            t = np.minimum(np.maximum(t - np.where(np.isfinite(step), step, 0), 0), 1)
     return np.where(wanted > 0, start + t * width, np.nan)
+
+
+def _running_sum(rows: Array) -> Array:
+    """Down the columns. For wide rows, adding them one by one is several times as fast as ``np.cumsum``."""
+    if rows.shape[1] < 256:
+        return rows.cumsum(0)
+    total = rows.copy()
+    for previous, row in itertools.pairwise(total):
+        row += previous
+    return total

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likarchive.numerics.arrays import Array, lowest
+from likarchive.numerics.arrays import Array, lowest, places_of
 
 SUPPORT = 45.0  # q this far above the minimum holds under 1e-9 of the probability
 _MOST_PARTS = 16
+_SLACK = 1.25  # a cell that is only this much too wide is left alone
 
 
 class Resolution(NamedTuple):
@@ -21,9 +22,10 @@ class Resolution(NamedTuple):
 
 def subdivided(edges: Array, parts: Array | int) -> Array:
     """``edges`` with each cell cut into its number of equal ``parts``."""
-    counts = np.broadcast_to(parts, len(edges) - 1)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.append(np.repeat(edges[:-1], counts) + within * np.repeat(np.diff(edges) / counts, counts), edges[-1])
+    places = np.zeros(len(edges))
+    places[1:] = parts
+    places = places.cumsum()
+    return np.interp(np.arange(places[-1] + 1), places, edges)
 
 
 def support(profile: Array) -> Array:
@@ -40,13 +42,18 @@ def zoomed_in(edges: Array, profile: Array, cells: int) -> Array:
     return subdivided(edges, np.where(inside, parts, 1)) if parts > 1 and inside.any() else edges
 
 
-def resolved(curves: Callable[[Array], Array], edges: Array, resolution: Resolution) -> tuple[Array, Array]:
-    """Points (cell edges and midpoints in turn) that resolve exp(-q/2) for every column of ``curves``, and q there."""
+def resolved(
+    curves: Callable[[Array], Array], edges: Array, resolution: Resolution, every: int = 1
+) -> tuple[Array, Array]:
+    """Points (cell edges and midpoints in turn) that resolve exp(-q/2) for the columns of ``curves``, and q there.
+
+    Where the columns are alike, as toys are, looking at one in ``every`` is enough.
+    """
     budget = max(resolution.cells, 2 * len(edges))
     for remaining in range(5, -1, -1):
         points = subdivided(edges, 2)
         q = curves(points)
-        extra = np.ceil(_parts_needed(q, np.diff(edges), resolution) - 1.25).clip(0, _MOST_PARTS - 1)
+        extra = np.ceil(_parts_needed(q[:, ::every], np.diff(edges), resolution) - _SLACK).clip(0, _MOST_PARTS - 1)
         if extra.sum() > budget - len(edges):
             extra = np.floor(extra * (budget - len(edges)) / extra.sum())
         if not (remaining and extra.any()):
@@ -57,19 +64,22 @@ def resolved(curves: Callable[[Array], Array], edges: Array, resolution: Resolut
 
 def _parts_needed(q: Array, widths: Array, resolution: Resolution) -> Array:
     start, middle, end = q[:-1:2], q[1::2], q[2::2]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        sag = np.abs(start + end - 2 * middle) / 2
-        need = np.maximum(np.sqrt(sag / resolution.sag), np.abs(end - start) / resolution.rise)
-        # A cell matters by its probability, or by its likelihood where thresholds cut it, whichever is more.
-        low = np.minimum(np.minimum(start, end), middle)
-        cell, line = np.nonzero(need > 1.25)
-        if not len(cell):
-            return np.ones(len(widths))
-        mass = low - 2 * np.log(widths)[:, None]
-        above = np.minimum(low[cell, line] - lowest(low, 0)[line], mass[cell, line] - lowest(mass, 0)[line])
-        # The minimum can hide between the points of a cell that sags deeply.
-        above = np.maximum(above - np.minimum(sag[cell, line] / 4, SUPPORT / 2), 0)
-        wanted = np.where(above < SUPPORT, need[cell, line] * np.exp(-above / 16), 1)
     parts = np.ones(len(widths))
-    np.fmax.at(parts, cell, np.where(np.isfinite(wanted), wanted, 1))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        first, second = middle - start, end - middle
+        sag = np.abs(second - first)  # twice the sag
+        first += second
+        rise = np.abs(first, out=first)
+        cell, line = places_of((sag > 2 * resolution.sag * _SLACK**2) | (rise > resolution.rise * _SLACK))
+        if not len(cell):
+            return parts
+        sag, low = sag[cell, line] / 2, np.minimum(np.minimum(start[cell, line], end[cell, line]), middle[cell, line])
+        need = np.maximum(np.sqrt(sag / resolution.sag), rise[cell, line] / resolution.rise)
+        # A cell matters by its probability, or by its likelihood where thresholds cut it, whichever is more.
+        size = 2 * np.log(widths)
+        above = np.minimum(low - lowest(q, 0)[line], low - size[cell] - lowest(middle - size[:, None], 0)[line])
+        # The minimum can hide between the points of a cell that sags deeply.
+        above = np.maximum(above - np.minimum(sag / 4, SUPPORT / 2), 0)
+        wanted = np.where((above < SUPPORT) & (need < np.inf), need * np.exp(-above / 16), 1)
+    np.maximum.at(parts, cell, wanted)
     return parts

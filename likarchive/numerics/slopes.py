@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from likarchive.numerics.arrays import Array, along, blocks, lowest, others
+from likarchive.numerics.arrays import Array, along, blocks, lowest, others, places_of
 
 Terms = dict[tuple[int, ...], Array]
+_BLOCK = 15_000  # cells; the temporaries then stay in cache, and small enough for the allocator to reuse
 _HARMLESS = 0.05  # in q, at a control point; the surface itself goes a fifth as far
 _CONFIRMED = 4  # how far a cell's curvature may exceed that of the next node out
 
@@ -39,59 +40,82 @@ def derivatives(q: Array, steps: Mapping[int, Array]) -> Terms:
         terms[axis,] = _by_lines(line_slopes, q, axis, step)
     for a, b in itertools.combinations(sorted(steps), 2):
         # Both orders, so that the result does not depend on the order of the axes.
-        terms[a, b] = _by_lines(_twists, terms[a,], b, steps[b])
-        terms[a, b] += _by_lines(_twists, terms[b,], a, steps[a])
+        terms[a, b] = _by_lines(_twists, terms[b,], a, steps[a])
+        terms[a, b] += _by_lines(_twists, terms[a,], b, steps[b])
         terms[a, b] *= 0.5
     if np.isnan(q.sum()):
         terms = {key: np.where(np.isnan(q), 0.0, term) for key, term in terms.items()}
-    if q.ndim > 1:
+    if len(steps) > 1 or any(
+        q.size > len(step) + 1 and _dips(terms[axis,], axis, step) for axis, step in steps.items()
+    ):
         _stop_undershoot(terms, q, steps)
     return terms
 
 
 def line_slopes(q: Array, step: Array) -> Array:
-    """Slopes along the first axis of ``q``; ``step`` broadcasts against its differences."""
-    secant = (q[1:] - q[:-1]) / step
-    second = np.full((len(q) + 2, *q.shape[1:]), np.nan)  # row i + 1 belongs to node i
+    """Slopes down the columns of ``q``; ``step`` has one column, or one for each."""
+    secant = q[1:] - q[:-1]
+    secant /= step
+    second = np.empty((len(q) + 2, q.shape[1]))  # row i + 1 belongs to node i
+    second[:2] = second[-2:] = np.nan
     np.subtract(secant[1:], secant[:-1], out=second[2:-2])
     second[2:-2] /= step[1:] + step[:-1]
     curvature = blend(second[1:-2], second[2:-1])
-
-    # Two low nodes between cliffs look like a deep parabola, unless the nodes further out disagree.
-    support = np.fmax(second[:-3] * curvature, second[3:] * curvature)
-    support *= _CONFIRMED
-    doubted = np.flatnonzero(curvature * curvature > np.maximum(support, 0, out=support))
-    curvature.flat[doubted] = support.flat[doubted] / curvature.flat[doubted]
-
-    _continue_to_ends(curvature, second, secant, np.broadcast_to(step, secant.shape))
+    _confirm_turns(curvature.ravel(), second.ravel(), secant)
+    _continue_to_ends(curvature, second, secant, step)
     curvature *= step
-    return _join(secant + curvature, secant - curvature)
+    at_end = secant + curvature
+    secant -= curvature
+    return _join(at_end, secant)
+
+
+def _confirm_turns(curvature: Array, second: Array, secant: Array) -> None:
+    """Two low nodes between cliffs look like a deep parabola, unless the nodes further out disagree."""
+    row = secant.shape[1]
+    turns = (secant[:-2] * secant[2:] < 0).ravel().nonzero()[0] + row
+    own = curvature[turns]
+    sign = np.sign(own)
+    support = np.maximum(np.fmax(second[turns] * sign, second[turns + 3 * row] * sign), 0)
+    curvature[turns] = sign * np.fmin(abs(own), _CONFIRMED * support)
 
 
 def _continue_to_ends(curvature: Array, second: Array, secant: Array, step: Array) -> None:
     """Give the last cell before an edge or a gap the curvature that its neighbours lead to."""
-    cell, line = np.nonzero(np.isnan(curvature) > np.isnan(secant))
-    left, right = second[cell + 1, line], second[cell + 2, line]
-    inward = np.where(np.isnan(left), 1, -1)
-    near = curvature[np.clip(cell + inward, 0, len(curvature) - 1), line]
-    far = curvature[np.clip(cell + 2 * inward, 0, len(curvature) - 1), line]
-    trend = np.where(np.isnan(far), 0, np.clip(near - far, -abs(near) / 2, abs(near) / 2))
-    own = np.fmax(left, right)
-    guess = near + trend
+    last = len(curvature) - 1
+    line: Array | slice
+    if last > 2 and not np.isnan(secant.sum()):
+        cell, line = np.array([0, last]), slice(None)
+        inward, own = np.array([1, -1]), second[[2, last + 1]]
+        width = step[cell]
+    else:
+        cell, line = np.nonzero(np.isnan(curvature) > np.isnan(secant))
+        left, right = second[cell + 1, line], second[cell + 2, line]
+        inward, own = np.where(np.isnan(left), 1, -1), np.fmax(left, right)
+        width = step[cell, line % step.shape[1]]
+    near, far = (curvature[np.minimum(np.maximum(cell + k * inward, 0), last), line] for k in (1, 2))
+    guess = near + _within(np.where(np.isnan(far), 0, near - far), abs(near) / 2)
     # With nothing beyond to confirm it, the curve may turn round in this cell only as far as its curvature is steady.
-    most = np.maximum(abs(secant[cell, line]) / step[cell, line], abs(guess) - 4 * abs(own - near))
-    guess = np.where(np.isnan(near), own, np.minimum(np.maximum(guess, -most), most))
-    curvature[cell, line] = np.where(np.isnan(own), 0, guess)
+    guess = _within(guess, np.maximum(abs(secant[cell, line]) / width, abs(guess) - 4 * abs(own - near)))
+    curvature[cell, line] = np.where(np.isnan(own), 0, np.where(np.isnan(near), own, guess))
+
+
+def _within(values: Array, size: Array) -> Array:
+    return np.minimum(np.maximum(values, -size), size)
 
 
 def _join(at_end: Array, at_start: Array) -> Array:
     """One slope per node from each cell's slopes at its two ends; one-sided at edges and gaps."""
-    slopes = np.empty((len(at_end) + 1, *at_end.shape[1:]))
-    slopes[0], slopes[1:-1], slopes[-1] = at_start[0], blend(at_end[:-1], at_start[1:]), at_end[-1]
+    slopes = np.concatenate([at_start[:1], blend(at_end[:-1], at_start[1:]), at_end[-1:]])
     if np.isnan(slopes.sum()):
         np.copyto(slopes[1:-1], np.fmax(at_end[:-1], at_start[1:]), where=np.isnan(slopes[1:-1]))
         slopes[np.isnan(slopes)] = 0
     return slopes
+
+
+def _dips(slopes: Array, axis: int, step: Array) -> bool:
+    """Whether any line turns round so sharply within a cell that it could dip an eighth below both ends."""
+    lines = slopes.swapaxes(0, axis)
+    return bool(((lines[1:] * lines[:-1]).min(others(0, lines.ndim)) * step**2 < -0.25).any())
 
 
 def _twists(slopes: Array, step: Array) -> Array:
@@ -101,12 +125,12 @@ def _twists(slopes: Array, step: Array) -> Array:
 
 def _by_lines(rule: Callable[[Array, Array], Array], values: Array, axis: int, step: Array) -> Array:
     """``rule(lines, step)`` on blocks of the lines along ``axis``."""
-    moved = np.moveaxis(values, axis, 0)
+    moved = values.swapaxes(0, axis)
     lines = moved.reshape(len(moved), -1)
     result = np.empty(lines.shape)
-    for block in blocks(lines.shape[1], len(lines), 2**14):
+    for block in blocks(lines.shape[1], len(lines), _BLOCK):
         result[:, block] = rule(np.ascontiguousarray(lines[:, block]), step[:, None])
-    return np.moveaxis(result.reshape(moved.shape), 0, axis)
+    return result.reshape(moved.shape).swapaxes(0, axis)
 
 
 def _stop_undershoot(terms: Terms, q: Array, steps: Mapping[int, Array]) -> None:
@@ -127,14 +151,14 @@ def _stop_undershoot(terms: Terms, q: Array, steps: Mapping[int, Array]) -> None
         np.fmax(downhill[rest], slope[rest] * third, out=downhill[rest])
         np.fmax(downhill[first], slope[first] * -third, out=downhill[first])
         drop += downhill
-        padded = np.pad(np.nan_to_num(step), 1)
+        padded = np.concatenate([[0], np.fmax(step, 0), [0]])
         reach[axis] = along(np.maximum(padded[1:], padded[:-1]), axis, q.ndim)
     for key, term in terms.items():
         if len(key) == 2:
             drop += np.abs(term) * (reach[key[0]] * reach[key[1]] / 9)
     fall *= max(1, len(steps) / 3)
     fall += _HARMLESS
-    nodes = np.nonzero(drop > fall)
+    nodes = places_of(drop > fall)
     if not len(nodes[0]):
         return
     dip = sum(_trusted_sag(q, nodes, axis, step, reach[axis].ravel()[nodes[axis]]) for axis, step in steps.items())

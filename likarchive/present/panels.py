@@ -10,13 +10,14 @@ from matplotlib.contour import QuadContourSet
 
 from likarchive.inference.results import Analysis, Estimate
 from likarchive.numerics.arrays import Array
-from likarchive.present.axes import COARSE_NOTE, Legend, Which, line_widths, on_log_scale, set_axis
-from likarchive.present.figures import COLOURS, Q_LABEL
+from likarchive.present.axes import Which, line_widths, on_log_scale, set_axis
+from likarchive.present.figures import COLOURS, Q_LABEL, literal
+from likarchive.present.legend import Legend, condition_words
 from likarchive.present.plot_curves import curve_window, draw_curve, draw_estimate, height_for
 from likarchive.present.plot_regions import draw_input, draw_region, draw_shades, region_of, region_window, top_for
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
-from likarchive.present.wording import all_conditions, condition_text
+from likarchive.present.wording import all_conditions
 
 # Blue is the colour map's and vermilion the other prior's.
 _INPUT_COLOURS = (*COLOURS[4:5], *COLOURS[2:4], "#332288", *COLOURS[5:], "#999933")
@@ -63,7 +64,10 @@ class Scene:
                 estimate = analysis.estimates[name]
                 top = height_for(estimate) if analysis is self.main or not self.main else 4
                 windows.append(curve_window(estimate, top, log))
-        return np.concatenate(windows)
+        window = np.concatenate(windows)
+        if self.views[name].form in ("half_life", "reciprocal"):  # which run to infinity where there is no signal
+            return window[window >= self.estimates(name)[0].marginal.quantile(0.05)]
+        return window
 
     def set_axis(self, ax: Axes, which: Which, name: str, window: Array, labelled: bool = True) -> None:
         set_axis(ax, which, self.views[name], window, self.log(name), labelled)
@@ -73,7 +77,7 @@ class Scene:
             if name in analysis.estimates:
                 colour = _INPUT_COLOURS[index % len(_INPUT_COLOURS)]
                 draw_curve(ax, analysis.estimates[name].marginal, self.views[name], color=colour)
-                self.legend.add(self._named(label, analysis), color=colour)
+                self._list(label, analysis, colour)
         if self.main:
             draw_estimate(ax, self.main, name, self.views, self.legend, "combined" if self.inputs else "")
         ax.set(ylim=(0, height_for(self.estimates(name)[0])), ylabel=Q_LABEL)
@@ -84,7 +88,7 @@ class Scene:
         for index, (label, analysis) in enumerate(self.inputs):
             colour = _INPUT_COLOURS[index % len(_INPUT_COLOURS)]
             draw_input(ax, analysis, names, self.views, colour)
-            self.legend.add(self._named(label, analysis), color=colour)
+            self._list(label, analysis, colour)
         if self.main and (region := region_of(self.main, names)):
             shades = draw_shades(ax, region, names, self.views, self.top, self.legend)
             draw_region(ax, self.main, names, self.views, self.legend, self.wilks, "combined" if self.inputs else "")
@@ -96,9 +100,10 @@ class Scene:
         self.set_axis(ax, "y", names[1], self.window(names[1], names))
         return shades
 
-    def _named(self, label: str, analysis: Analysis) -> str:
+    def _list(self, label: str, analysis: Analysis, colour: str) -> None:
         """An input's legend entry, with the conditions of its contours; a bare curve has none."""
         drawn = analysis.regions or [*analysis.estimates.values()] * (len(self.names) > 1)
-        results = [result for each in drawn for result in each.credible]
-        coarse = f"({COARSE_NOTE})" * any(estimate.coarse for estimate in analysis.estimates.values())
-        return f"{label} {condition_text(all_conditions(results), self.views)} {coarse}"
+        conditions = all_conditions(result for each in drawn for result in each.credible)
+        self.legend.add(label, condition=condition_words(conditions, self.views), color=colour)
+        if any(estimate.coarse for estimate in analysis.estimates.values()):
+            self.legend.coarse(literal(label))

@@ -19,11 +19,11 @@ from likarchive.model.archive import Archive
 from likarchive.model.parameter import number
 from likarchive.numerics.levels import Level
 from likarchive.present.figures import COLOURS, Q_LABEL, axes_for, literal, new_figure, save_figure, styled
+from likarchive.present.legend import condition_words, words
 from likarchive.present.panels import Scene
 from likarchive.present.rounding import percent
 from likarchive.present.summary import Summary, slice_name, summarize
 from likarchive.present.views import View
-from likarchive.present.wording import condition_text
 
 _PANELS = 6
 
@@ -149,7 +149,7 @@ def _by_label(scene: Scene, main: Analysis) -> list[Scene]:
     if len(odds.by_label) > _PANELS:
         return [scene]
     if odds.conditions:
-        scene.legend.add(f"probabilities {condition_text(odds.conditions, scene.views)}")
+        scene.legend.note([*words("The probabilities hold"), *condition_words(odds.conditions, scene.views)])
     return [
         replace(scene, main=part, title=f"given {label} (probability {odds.probabilities[label]:.3g})")
         for label, part in odds.by_label.items()
@@ -220,14 +220,14 @@ def _corner(scene: Scene, names: Sequence[str], title: str) -> Figure:
             if x == y:
                 scene.curve(ax, x)
                 ax.set_ylabel(Q_LABEL if row == 0 else "")
-                ax.tick_params(labelleft=row == 0)
+                ax.tick_params(labelleft=row == 0, labelright=row > 0)
             else:
                 scene.plane(ax, (x, y))
                 ax.set_ylabel("")
                 scene.set_axis(ax, "y", y, windows[y], labelled=column == 0)
             ax.set_xlabel("")
             scene.set_axis(ax, "x", x, windows[x], labelled=row == count - 1)
-            if not scene.log(x):
+            if ax.get_xscale() == "linear":
                 ax.xaxis.set_major_locator(MaxNLocator(4))
     figure.suptitle(literal(title))
     scene.legend.corner(figure)

@@ -1,18 +1,21 @@
 """Drawing one parameter: q with its credible bounds and the Wilks level."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from likarchive.inference.curve import Curve, Interval
-from likarchive.inference.results import Analysis, Credible, Estimate
+from likarchive.inference.results import Analysis, Credible, Estimate, Odds
 from likarchive.numerics.arrays import Array
-from likarchive.present.axes import COARSE_NOTE, OTHER_PRIOR, Legend, line_widths, widened
+from likarchive.present.axes import OTHER_PRIOR, line_widths, symbol, widened
 from likarchive.present.figures import COLOURS
+from likarchive.present.legend import Legend, condition_words, prior_words, words
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
-from likarchive.present.wording import condition_text, limit_side, prior_text
+from likarchive.present.wording import limit_side
 
 
 def height_for(estimate: Estimate) -> float:
@@ -26,52 +29,44 @@ def curve_window(estimate: Estimate, top: float, log: bool) -> Array:
     return curve.x if estimate.parameter.period else widened(curve.x, curve.q <= top, log)
 
 
-def draw_curve(ax: Axes, curve: Curve, view: View, lift: float = 0, **style: object) -> None:
+def draw_curve(ax: Axes, curve: Curve, view: View, lift: float = 0, **style: Any) -> None:
     # An excluded stretch becomes a wall; an unknown one stays a gap.
-    ax.plot(view.value(curve.x), np.minimum(curve.q + lift, 1e4), **style)  # type: ignore[arg-type]
+    ax.plot(view.value(curve.x), np.minimum(curve.q + lift, 1e4), **style)
 
 
 def draw_estimate(
-    ax: Axes, analysis: Analysis, name: str, views: dict[str, View], legend: Legend, label: str = "", gid: str = ""
+    ax: Axes, analysis: Analysis, name: str, views: dict[str, View], legend: Legend, label: str = ""
 ) -> None:
     """The curve of one parameter with everything that is quoted for it."""
     estimate, view = analysis.estimates[name], views[name]
     others = len(analysis.estimates) + len(analysis.odds) > 1
-    draw_curve(ax, estimate.marginal, view, color="black", zorder=3, gid=gid or None)
+    draw_curve(ax, estimate.marginal, view, color="black", zorder=3)
     kind = "posterior" if estimate.domain.prior.density or not estimate.wilks else "marginalized" * others
-    if label or kind:
-        legend.add(", ".join(filter(None, [label, kind])), color="black")
-    if estimate.wilks and (others or kind):
+    legend.add(", ".join(filter(None, [label, kind])) or "likelihood", color="black")
+    if estimate.wilks and kind:
         draw_curve(ax, estimate.profile, view, color="0.5", linewidth=0.9)
-        legend.add("profiled, for Wilks" if others else "likelihood, for Wilks", color="0.5", linewidth=0.9)
+        legend.add("profiled" if others else "likelihood", color="0.5", linewidth=0.9)
     if not label and len(analysis.odds) == 1:
-        (odds,) = analysis.odds.values()
-        least = max(odds.probabilities.values())
-        for index, (given, part) in enumerate(odds.by_label.items()):
-            colour, curve = COLOURS[(index + 2) % len(COLOURS)], part.estimates[name].marginal
-            peak = least / max(odds.probabilities[given], 1e-300) * curve.masses.sum()
-            best = max(odds.probabilities, key=lambda each: odds.probabilities[each])
-            lift = 2 * np.log(peak / odds.by_label[best].estimates[name].marginal.masses.sum())
-            draw_curve(ax, curve, view, lift, color=colour, linewidth=1.1)
-            text = f"{given}: probability {odds.probabilities[given]:.3g} {condition_text(odds.conditions, views)}"
-            legend.add(text, color=colour, linewidth=1.1)
+        _draw_labels(ax, next(iter(analysis.odds.values())), name, views, legend)
     _draw_bounds(ax, estimate, views, legend)
-    for result in (*estimate.wilks, *estimate.calibrated):
-        if result.threshold is not None:
-            kind = "Wilks" if result in estimate.wilks else "calibrated"
-            ax.axhline(result.threshold, color="0.35", linestyle=":", linewidth=0.9)
-            ax.annotate(
-                f"{percent(result.level)} CL ({kind})",
-                (1, result.threshold),
-                (-5, 2),
-                ("axes fraction", "data"),
-                "offset points",
-                ha="right",
-                fontsize=7,
-                color="0.3",
-            )
+    for kind, results, colour in (("Wilks", estimate.wilks, "0.3"), ("calibrated", estimate.calibrated, "#117733")):
+        flat = sorted((result.level, result.threshold) for result in results if result.threshold is not None)
+        for _, threshold in flat:
+            line = ax.axhline(threshold, color=colour, linestyle=":", linewidth=1)
+            legend.add(f"{', '.join(percent(level) for level, _ in flat)} CL, {kind}", line)
     if estimate.coarse:
-        legend.add(f"{name}: {COARSE_NOTE}")
+        legend.coarse(symbol(view))
+
+
+def _draw_labels(ax: Axes, odds: Odds, name: str, views: dict[str, View], legend: Legend) -> None:
+    """Each label's share of the posterior, on one zero, so that their odds show."""
+    curves = {label: part.estimates[name].marginal for label, part in odds.by_label.items()}
+    peaks = {label: max(odds.probabilities[label], 1e-300) / curve.masses.sum() for label, curve in curves.items()}
+    for index, (label, curve) in enumerate(curves.items()):
+        style: dict[str, Any] = {"color": COLOURS[(index + 2) % len(COLOURS)], "linewidth": 1.1}
+        draw_curve(ax, curve, views[name], 2 * np.log(max(peaks.values()) / peaks[label]), **style)
+        condition = condition_words(odds.conditions, views)
+        legend.add(f"{label}, probability {odds.probabilities[label]:.3g}", condition=condition, **style)
 
 
 def pieces_on_axis(pieces: Sequence[Interval], view: View) -> Array:
@@ -90,20 +85,21 @@ def _draw_bounds(ax: Axes, estimate: Estimate, views: dict[str, View], legend: L
             return np.array([view.value(result.upper_limit if side > 0 else result.lower_limit)])
         return pieces_on_axis(result.intervals, view).ravel()
 
-    def text(result: Credible, prior: str = "") -> str:
-        return f"{percent(result.level)} CI{what}{prior} {condition_text(result.conditions, views)}"
+    def listed(result: Credible, handle: Artist, *prior: str) -> None:
+        text = words(f"{percent(result.level)} CI{what}{',' * bool(prior)}")
+        legend.add([*text, *prior], handle, condition_words(result.conditions, views))
 
     levels = [result.level for result in estimate.credible]
     for result, width in zip(estimate.credible, line_widths(levels), strict=True):
         if side:
-            legend.add(text(result), ax.axvline(ends(result)[0], color=COLOURS[0], linewidth=width))
+            listed(result, ax.axvline(ends(result)[0], color=COLOURS[0], linewidth=width))
             continue
         shade = 0.55 ** (1 + sorted(levels).index(result.level)) * 0.8
         colour = tuple(1 - shade * (1 - np.array([0.0, 0.45, 0.7])))
         for low, high in np.nan_to_num(pieces_on_axis(result.intervals, view), posinf=1e300):
-            legend.add(text(result), ax.axvspan(low, high, color=colour, linewidth=0, zorder=-result.level))
+            listed(result, ax.axvspan(low, high, color=colour, linewidth=0, zorder=-result.level))
     if other := estimate.alternative:
         result = min(other.credible, key=lambda each: each.level)
         for end in ends(result):
             line = ax.axvline(end, linewidth=1.2, **OTHER_PRIOR[0])  # type: ignore[arg-type]
-            legend.add(text(result, f", prior {prior_text(other.domain, brief=not other.cutoffs)}"), line)
+            listed(result, line, *prior_words(other.domain, other.matters and bool(other.cutoffs)))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
@@ -14,11 +13,11 @@ from likarchive.errors import LikarchiveError, PathLike
 from likarchive.inference.exclusion import Limit, LimitCurve
 from likarchive.inference.results import Conditions
 from likarchive.numerics.arrays import Array
-from likarchive.present.axes import COARSE_NOTE, Legend, set_axis
+from likarchive.present.axes import axis_label
 from likarchive.present.figures import COLOURS, axes_for, literal, save_figure, styled
+from likarchive.present.legend import Legend, Words, condition_words, words
 from likarchive.present.limits import EXPECTED_FROM, NO_LIMIT, Limits, method_text
 from likarchive.present.views import View
-from likarchive.present.wording import condition_text
 
 _GREEN, _YELLOW = "#5EB96B", "#F9E45B"  # far enough apart in lightness for every kind of colour vision
 _CURVE_COLOURS = (COLOURS[0], COLOURS[1], COLOURS[3], "#332288", COLOURS[5], "#882255", COLOURS[4])
@@ -92,21 +91,29 @@ class _Drawing:
             self.ax.plot(
                 x, self._y([limit.value if limit else None for limit in doubtful]), markeredgewidth=0.7, **circles
             )
-            self.legend.add(self._conditions([limit.conditions for limit in doubtful if limit]), **circles)
+            condition = self._condition([limit.conditions for limit in doubtful if limit])
+            self.legend.add("within the scan", condition=condition, **circles)
         return y
 
-    def _conditions(self, conditions: Sequence[Conditions]) -> str:
-        texts = {str(condition_text(each, self.limits.views)) for each in conditions}
+    def _condition(self, conditions: Sequence[Conditions]) -> Words:
+        if all(each == conditions[0] for each in conditions):
+            return condition_words(conditions[0], self.limits.views) if conditions else []
         names = " and ".join(dict.fromkeys(name for each in conditions for name in each.ranges))
-        return texts.pop() if len(texts) == 1 else f"if {names or 'the truth'} lies in each slice's known range"
+        return words(f"if {names or 'the truth'} lies in the range that is known for each slice")
 
     def observed(self, curve: LimitCurve, **style: Any) -> Array:
         several = len({each.method for each in self.limits.curves}) > 1
         name = "combined" if any(curve is each for each in self.limits.curves[::-1][: self.limits.combined]) else ""
         text = (name or curve.experiment) + (f" ({method_text(curve)})" if several or style["color"] == "black" else "")
         if any(point.coarse for point in curve.points):
-            self.legend.add(f"{name or curve.experiment}: in places, {COARSE_NOTE}")
-        return self._line(curve, [point.limit for point in curve.points], text, zorder=3, **style)
+            self.legend.coarse(literal(f"{name or curve.experiment}, in places"))
+        first = len(self.shown)
+        y = self._line(curve, [point.limit for point in curve.points], text, zorder=3, **style)
+        if style["color"] != "black":  # a curve that shoots up at its threshold may leave the window
+            own = np.concatenate(self.shown[first:])
+            own = np.sort(own[np.isfinite(own)])[:: self.limits.view.direction]
+            self.shown[first:] = [own[: (len(own) + 1) // 2]]
+        return y
 
     def main(self, curve: LimitCurve) -> None:
         x, points = self._x(curve), curve.points
@@ -135,19 +142,20 @@ class _Drawing:
         self._excess(curve)
 
     def _excess(self, curve: LimitCurve) -> None:
-        found = [(x, point.excess) for x, point in zip(self._x(curve), curve.points, strict=True) if point.excess]
-        for x, excess in found:
+        """Each two-sided interval as a bar, so that neighbouring slices join into a band."""
+        x, found = self._x(curve), {i: point.excess for i, point in enumerate(curve.points) if point.excess}
+        borders = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+        style: dict[str, Any] = {"color": "#CC79A7", "alpha": 0.45, "linewidth": 0}
+        for index, excess in found.items():
+            # Few slices get a narrow bar, which does not suggest results between them.
+            sides = x[index] + (borders[index : index + 2] - x[index]) * min(1, len(x) / 30)
             for piece in excess.intervals:
-                ends = self.limits.view.value(np.array(piece, float))
-                self.ax.plot(
-                    [x, x], ends, color="#882255", linewidth=0.7, marker="_", markersize=3, alpha=0.7, zorder=2.2
-                )
+                ends = [bound if end is None else end for end, bound in zip(piece, self.limits.view.span, strict=True)]
+                self.ax.fill_between(sides, *self.limits.view.value(np.array(ends)), zorder=2.2, **style)
         if found:
-            most = max(excess.significance for _, excess in found)
-            bar = Line2D([], [], color="#882255", marker="|", markersize=9, linestyle="none")
-            conditions = [excess.conditions for _, excess in found if excess.conditions]
-            condition = self._conditions(conditions) if conditions else ""
-            self.legend.add(f"two-sided interval of an excess (up to {most:.1f}σ local) {condition}", bar)
+            most = max(excess.significance for excess in found.values())
+            condition = self._condition([excess.conditions for excess in found.values() if excess.conditions])
+            self.legend.add(f"interval of an excess (up to {most:.1f}σ local)", Patch(**style), condition)
 
     def outside(self, name: str, rows: ArrayLike, index: int) -> None:
         points = np.asarray(rows, float)
@@ -163,9 +171,12 @@ class _Drawing:
         view, labels = self.limits.view, self.along.parameter.labels
         x, y = np.concatenate([self._x(curve) for curve in self.limits.curves]), np.concatenate(self.shown)
         y = y[np.isfinite(y)] if np.isfinite(y).any() else np.asarray(view.value(np.array(view.span)))
-        for which, own, values in (("x", self.along, x), ("y", view, y)):
-            log = bool(own.form != "log10" and values.min() > 0 and not own.parameter.labels)
-            set_axis(self.ax, which, own, np.empty(0), log and (which == "y" or values.max() > 3 * values.min()))  # type: ignore[arg-type]
+        self.ax.set(
+            xlabel=axis_label(self.along),
+            ylabel=axis_label(view),
+            xscale="log" if self.along.form != "log10" and not labels and 0 < 3 * x.min() < x.max() else "linear",
+            yscale="log" if view.form != "log10" and y.min() > 0 else "linear",
+        )
         if labels:
             self.ax.set_xticks(range(len(labels)), [literal(label) for label in labels])
         elif np.ptp(x):

@@ -12,11 +12,11 @@ from matplotlib.patches import Patch
 
 from likarchive.inference.results import Analysis, Contour, Region
 from likarchive.numerics.arrays import Array, lowest
-from likarchive.present.axes import COARSE_NOTE, OTHER_PRIOR, Legend, line_widths, widened
+from likarchive.present.axes import OTHER_PRIOR, line_widths, symbol, widened
+from likarchive.present.legend import Legend, condition_words, prior_words, words
 from likarchive.present.plot_curves import pieces_on_axis
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
-from likarchive.present.wording import condition_text, prior_text
 
 # One hue from dark to light reads in grey and for every kind of colour vision, and black lines show on all of it.
 _SHADES = ListedColormap(colormaps["Blues_r"](np.linspace(0.3, 0.97, 256))).with_extremes(over="white")
@@ -79,9 +79,10 @@ def draw_region(
     region = region_of(analysis, names)
     assert region is not None
 
-    def draw(contour: Contour, text: str, **style: Any) -> None:
+    def draw(contour: Contour, text: str, *prior: str, **style: Any) -> None:
         draw_outline(ax, region, contour, names, views, **style)
-        legend.add(f"{percent(contour.level)} {text} {condition_text(contour.conditions, views)}", **style)
+        entry = [*words(f"{percent(contour.level)} {text}"), *prior]
+        legend.add(entry, condition=condition_words(contour.conditions, views), **style)
 
     widths = line_widths([contour.level for contour in region.credible])
     for contour, width in zip(region.credible, widths, strict=True):
@@ -90,8 +91,8 @@ def draw_region(
         other = analysis.estimates[name].alternative
         assert other is not None
         style = OTHER_PRIOR[list(analysis.estimates).index(name) % 2]
-        text = f"CI, prior {prior_text(other.domain, brief=not other.cutoffs)}"
-        draw(min(contours, key=lambda contour: contour.level), text, linewidth=1.1, zorder=4, **style)
+        prior = prior_words(other.domain, other.matters and bool(other.cutoffs))
+        draw(min(contours, key=lambda contour: contour.level), "CI,", *prior, linewidth=1.1, zorder=4, **style)
     for kind, contours, colour in (
         ("Wilks", region.wilks * wilks, "0.3"),
         ("calibrated", region.calibrated, "#117733"),
@@ -111,7 +112,7 @@ def draw_region(
     legend.add("best fit", **star)
     for name in names:
         if analysis.estimates[name].coarse:
-            legend.add(f"{name}: {COARSE_NOTE}")
+            legend.coarse(symbol(views[name]))
 
 
 def draw_input(ax: Axes, analysis: Analysis, names: Sequence[str], views: dict[str, View], colour: str) -> None:

@@ -81,7 +81,10 @@ def _estimate_table(estimate: Estimate, analysis: Analysis, views: dict[str, Vie
         ),
     ]
     if analysis.credible_nuisances != "none":
-        notes.append(f"Other parameters: {analysis.credible_nuisances} for CI, {analysis.wilks_nuisances} for CL.")
+        kinds = analysis.credible_nuisances, analysis.wilks_nuisances
+        notes.append(
+            f"Nuisance and other parameters: {kinds[0]}" + f" for CI, {kinds[1]} for CL" * (kinds[0] != kinds[1]) + "."
+        )
     for result in estimate.calibrated:
         text = interval_text(view.intervals(result.intervals))
         notes.append(joined("With the authors' calibrated threshold: ", text, f" at {percent(result.level)} CL."))

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from likarchive.inference.curve import OpenInterval
+from likarchive.inference.curve import Interval, OpenInterval
 from likarchive.inference.domain import Domain
 from likarchive.inference.results import Conditions, Contour, Credible, Estimate
 from likarchive.present.rounding import last_digit, number, percent, rounded
 from likarchive.present.tables import Typeset, latex_text
 from likarchive.present.views import View
 
+UNKNOWN_CELLS = "the unknown cells hold no probability"
+_MOST_PIECES = 4  # that a sentence lists
 _DETECTED = 9  # q at a bound from which a result is quoted as a measurement and not as a limit: three sigma
 
 
@@ -41,35 +43,42 @@ def interval_text(pieces: Sequence[OpenInterval]) -> Typeset:
 
 
 def value_text(value: float | None, pieces: Sequence[OpenInterval]) -> Typeset:
-    """An end, a limit or a best fit: three digits, or as many as give the extent of ``pieces`` three."""
+    """An end, a limit or a best fit: to the decimal place that gives the extent of ``pieces`` three digits."""
     ends = [end for piece in pieces for end in piece if end is not None and math.isfinite(end)]
     extent = max(ends) - min(ends) if ends else 0
     if not (value and extent and math.isfinite(value)):
         return number(value)
     if abs(value) < 1e-9 * extent and min(ends) < 0:
         return number(0)
-    return number(value, 3 + max(0, math.floor(math.log10(abs(value))) - math.floor(math.log10(extent))))
+    size = math.floor(math.log10(abs(value))) - math.floor(math.log10(extent))
+    # The low end of a positive range can be decades below its extent, and keeps three digits of its own.
+    return number(value, max(3 + size, 3 if min(ends) >= 0 else 1))
+
+
+def range_text(ends: Interval) -> str:
+    low, high = ends
+    digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
+    return f"[{low:.{digits}g}, {high:.{digits}g}]"
 
 
 def condition_text(conditions: Conditions, views: dict[str, View]) -> Typeset:
     """``if S lies in [0, 12]``; empty without conditions."""
     clauses = []
-    for name, (low, high) in conditions.ranges.items():
-        digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
+    for name, ends in sorted(conditions.ranges.items()):
         unit = _unit(View(views[name].parameter)) if name in views else ""
-        clauses.append(joined(f"{name} lies in [{low:.{digits}g}, {high:.{digits}g}]", unit, separator=" "))
+        clauses.append(joined(f"{name} lies in {range_text(ends)}", unit, separator=" "))
     if conditions.unknown_cells:
-        clauses.append(joined("the unknown cells hold no probability"))
+        clauses.append(joined(UNKNOWN_CELLS))
     return joined("if ", joined(*clauses, separator=" and ")) if clauses else joined()
 
 
-def prior_text(domain: Domain, brief: bool = False) -> str:
+def prior_text(domain: Domain) -> str:
     """``flat in log10(S) on [0.0104, inf)``."""
     low, high = domain.prior_range
     name = View(domain.parameter, domain.prior.flat).name
     ends = ("(-inf" if low is None else f"[{low:.4g}") + ", " + ("inf)" if high is None else f"{high:.4g}]")
     shape = f"a function of {name}" if domain.prior.density else f"flat in {name}"
-    return shape if brief or (low is None and high is None) else f"{shape} on {ends}"
+    return shape if low is None and high is None else f"{shape} on {ends}"
 
 
 def _unit(view: View) -> str:
@@ -94,17 +103,37 @@ def statement(estimate: Estimate, views: dict[str, View]) -> Typeset:
     """The data summary at the first two levels: ``x = 33.8 +2.3(4.6) -1.7(4.4) deg at 68%(95%) CI``."""
     view, results = views[estimate.parameter.name], sorted(estimate.credible[:2], key=lambda result: result.level)
     side, gap = limit_side(estimate) * view.direction, ""
-    shown = [view.intervals(result.intervals) for result in results]
+    shown = [view.intervals(_around_modes(result.intervals, estimate)) for result in results]
     if side:
         limits = [view.limits(result.upper_limit, result.lower_limit)[side < 0] for result in results]
         body, gap = joined(" < " if side > 0 else " > ", _bracketed(map(value_text, limits, shown), " ")), " "
     elif measurement := _measurement(estimate, view, shown):
         body = joined(" = ", measurement)
     else:
-        body, gap = joined(" in ", _bracketed(map(interval_text, shown), " ")), " "
+        body, gap = joined(" in ", _bracketed(map(_listed, shown), " ")), " "
     levels = _bracketed((percent(result.level, short=True) for result in results), gap)
     conditions = condition_text(all_conditions(results), views)
     return joined(joined(view.name, body), _unit(view), "at", levels, "CI", conditions, separator=" ")
+
+
+def _around_modes(pieces: Sequence[Interval], estimate: Estimate) -> Sequence[Interval]:
+    """A piece across a periodic seam, moved by a period if its mode is on the near side of the seam."""
+    period = estimate.parameter.period or 0
+    turns = [
+        all(not low <= mode <= high for mode in estimate.modes) and estimate.modes[0] + period <= high
+        for low, high in pieces
+    ]
+    return (
+        sorted((low - turn * period, high - turn * period) for turn, (low, high) in zip(turns, pieces, strict=True))
+        if period
+        else pieces
+    )
+
+
+def _listed(pieces: Sequence[OpenInterval]) -> Typeset:
+    if len(pieces) <= _MOST_PIECES:
+        return interval_text(pieces)
+    return joined(f"{len(pieces)} pieces of ", interval_text([(pieces[0][0], pieces[-1][1])]))
 
 
 def all_conditions(results: Iterable[Credible | Contour]) -> Conditions:
@@ -122,7 +151,7 @@ def _bracketed(texts: Iterable[str], gap: str) -> Typeset:
 def _measurement(estimate: Estimate, view: View, shown: Sequence[Sequence[OpenInterval]]) -> Typeset | None:
     """Each mode with its errors, if the levels have the same pieces around the same modes."""
     modes = sorted(view.value(mode) for mode in estimate.modes)
-    if any(len(pieces) != len(modes) for pieces in shown):
+    if len(modes) > _MOST_PIECES or any(len(pieces) != len(modes) for pieces in shown):
         return None
     texts = []
     for mode, ends in zip(modes, np.array(shown, float).swapaxes(0, 1), strict=True):
