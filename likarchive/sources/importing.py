@@ -127,9 +127,9 @@ def _commented(recipe: Mapping[str, Any]) -> str:
         if key not in recipe:
             lines.append(f"# {key}: {example}")
             continue
-        flow = None if isinstance(recipe[key], list) else False
+        flow = None if isinstance(recipe[key], list | dict) else False
         text = yaml.dump(
-            {key: recipe[key]}, None, _Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True
+            {key: recipe[key]}, None, _Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=1000
         )
         lines.append(text.rstrip())
     return "\n".join(lines) + "\n"

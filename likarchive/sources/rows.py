@@ -135,10 +135,11 @@ class Rows:
             return chosen
         found = [matching(name, self.names) for name in names]
         rest = [i for i, name in enumerate(self.names) if name and [i] not in found]
-        rest = [i for i in rest if i in matching(value, self.names)] or rest
+        valued = matching(value, self.names)
+        rest = [i for i in rest if i in valued] or rest
         if all(len(places) == 1 for places in found) and len(rest) == 1:
             return [places[0] for places in found] + rest
-        if count == len(names) + 1 and all(places in ([], [i]) for i, places in enumerate(found)):
+        if count == len(names) + 1 and all(places in ([], [i]) for i, places in enumerate([*found, valued])):
             return list(range(count))
         if count <= len(names):
             raise LikarchiveError(

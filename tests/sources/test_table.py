@@ -107,6 +107,7 @@ def test_a_missing_value_is_unknown_or_excluded(file, mark):
         (lines() + "nan 10 1\n", "line 13: this row has no finite value of x"),
         ("a b c d\n" + lines([(*row, 1) for row in ROWS]), "columns 1 'a', 2 'b', 3 'c', 4 'd'.*In 'columns'"),
         ("y b q\n" + lines(), "which to use is not clear"),
+        ("chi2 a b\n" + lines(), "which to use is not clear"),
         (lines([row[1:] for row in ROWS]), "it has 2 columns, but x, y and the value need 3"),
         ("1,000;1,500;2\n2,000;1,500;3\n", "line 1: the comma in '1,000' may be a decimal mark"),
         ("x y q\n", "no rows of numbers"),
