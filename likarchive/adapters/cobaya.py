@@ -33,6 +33,13 @@ class ArchiveLikelihood(_Likelihood):
         if not self.archive:
             raise LikarchiveError("the likelihood has no option 'archive'", "Add archive: FILE.h5")
         self._archive = load(self.archive)
+        # On resuming, Cobaya sets the option 'version' to the one that the chains were made with.
+        if self.version not in (None, self._archive.digest):
+            raise LikarchiveError(
+                f"its digest is not {self.version}, which the run asks for",
+                "Use that archive, or start anew",
+                self.archive,
+            )
         self._fixed = dict(self.fixed or {})
         self._free = free_parameters(self._archive, self._fixed, self.rename or {})
         self.input_params = list(self._free)
@@ -47,5 +54,5 @@ class ArchiveLikelihood(_Likelihood):
 
     @classmethod
     def compare_versions(cls, version_a: str, version_b: str, equal: bool = True) -> bool:
-        """Digests have no order. Any other one counts as newer, so that chains are never resumed with another map."""
+        """Digests have no order, so any other one counts as newer."""
         return equal or version_a != version_b

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from archives.samples import SAMPLES
-from cobaya.log import LoggedError
 from cobaya.model import get_model
 from cobaya.run import run
 from iminuit import Minuit
@@ -112,8 +111,9 @@ def test_cobaya_resumes_only_with_the_same_archive(tmp_path):
     info = {**cobaya_input(path, outside="excluded"), "sampler": sampler, "output": str(tmp_path / "chain")}
     run(info)
     run(info, resume=True)
+    run(str(tmp_path / "chain.updated.yaml"), resume=True)
     la.save(gaussian(points=9), path, force=True)
-    with pytest.raises(LoggedError, match=gaussian().digest):
+    with pytest.raises(la.LikarchiveError, match=gaussian().digest):
         run(info, resume=True)
 
 

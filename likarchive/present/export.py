@@ -1,0 +1,130 @@
+"""``export``: an archive in forms that other tools read."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from likarchive.errors import LikarchiveError, PathLike, choices, located, warn
+from likarchive.inference.priors import PriorLike
+from likarchive.model.archive import Archive
+from likarchive.numerics.levels import Level, parse_levels
+from likarchive.present.export_map import map_csv, map_remarks
+from likarchive.present.export_outlines import outline_rows
+from likarchive.present.export_tables import contour_tables, interval_table, limit_tables, map_tables
+from likarchive.present.summary import summarize
+from likarchive.present.tables import csv_text
+from likarchive.present.usual_limits import usual_limits
+from likarchive.storage.files import atomic_file, atomic_folder, refuse_overwrite, write_text
+
+_TARGETS = ("csv", "contours", "hepdata")
+_PACKED = {".zip": "zip", ".tar": "tar", ".tar.gz": "gztar", ".tgz": "gztar"}  # what HEPData accepts
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was written, with remarks on what it lacks; these are also given as warnings."""
+
+    path: Path
+    notes: tuple[str, ...]
+
+
+def export(
+    archive: Archive,
+    path: PathLike,
+    to: str,
+    *,
+    levels: Level | Iterable[Level] | None = None,
+    priors: Mapping[str, PriorLike] | None = None,
+    within_scan: bool = False,
+    show: Mapping[str, str] | None = None,
+    on: str | None = None,
+    methods: str | Sequence[str] = "bayes",
+    max_rows: int = 5000,
+    force: bool = False,
+) -> Export:
+    """Write the map (``to="csv"``), the outlines of its regions (``"contours"``), or a ``"hepdata"`` submission.
+
+    A submission is a folder, or one file if ``path`` ends in .zip, .tar, .tar.gz or .tgz. Its map and contours are
+    thinned to ``max_rows``. With a conditional axis it has limits ``on`` a parameter, by ``methods``, at ``levels`` or
+    else 90%. The other options are those of ``summarize``.
+    """
+    if not isinstance(archive, Archive):
+        raise LikarchiveError("export takes one archive", "Call export(la.load('a.h5'), path, to=...)")
+    if to not in _TARGETS:
+        raise LikarchiveError(f"there is no export to '{to}'", choices(to, _TARGETS))
+    target, asked = Path(path), None if levels is None else parse_levels(levels)
+    options: dict[str, Any] = {"priors": priors, "within_scan": within_scan, "show": show}
+    if to == "hepdata":
+        notes = _bundle(target, force, lambda folder: _submit(archive, folder, asked, on, methods, max_rows, options))
+    elif target.suffix.lower() not in ("", ".csv", ".txt", ".dat"):
+        raise LikarchiveError(f"the export to {to} is a CSV table", "End the name in .csv", path)
+    elif to == "csv":
+        notes = map_remarks(archive) + ["The toys are left out."] * (archive.maps[0].toys is not None)
+        notes += ["The table is the map as stored: levels, priors and forms do not apply."] * any(
+            (asked, *options.values())
+        )
+        with (
+            atomic_file(path, force) as scratch,
+            open(scratch, "w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
+            file.writelines(map_csv(archive))
+    else:
+        refuse_overwrite(path, force)
+        if not any(p.continuous for p in archive.parameters):
+            raise LikarchiveError("it has no continuous parameter", "Use summarize for its odds", archive.source)
+        summary = summarize(archive, asked, **options)
+        coarse = {name for part in summary.slices.values() for name, each in part.estimates.items() if each.coarse}
+        notes = [f"The scan of {name} is too coarse for these results." for name in sorted(coarse)]
+        write_text(csv_text(outline_rows(summary)), path, force)
+    for note in notes:
+        warn(note)
+    return Export(target, tuple(notes))
+
+
+def _bundle(target: Path, force: bool, fill: Callable[[Path], list[str]]) -> list[str]:
+    packing = next((kind for suffix, kind in _PACKED.items() if target.name.lower().endswith(suffix)), None)
+    if packing:
+        with atomic_file(target, force) as scratch, tempfile.TemporaryDirectory() as temporary:
+            (folder := Path(temporary, "submission")).mkdir()
+            notes = fill(folder)
+            shutil.copyfile(shutil.make_archive(str(folder), packing, folder), scratch)
+        return notes
+    refuse_overwrite(target / "submission.yaml", force)
+    with atomic_folder(target, force) as folder:
+        notes = fill(folder)
+        written = {file.name for file in folder.iterdir()}
+    others = sorted(file.name for file in target.iterdir() if file.name not in written)
+    return notes + [f"HEPData refuses files that a submission does not list: remove {', '.join(others)}."] * bool(
+        others
+    )
+
+
+def _submit(
+    archive: Archive,
+    folder: Path,
+    levels: Sequence[float] | None,
+    on: str | None,
+    methods: str | Sequence[str],
+    rows: int,
+    options: Mapping[str, Any],
+) -> list[str]:
+    from likarchive.present.export_hepdata import write_submission
+    from likarchive.present.plot import draw, plot, scene_of
+    from likarchive.present.plot_limits import plot_limits
+
+    with located(archive.source):
+        tables = list(map_tables(archive, rows))
+    if bounds := usual_limits([archive], on, levels or [0.9], methods=methods, **options):
+        figure = plot_limits(bounds[0], title=archive.experiment)
+        tables += [table for each in bounds for table in limit_tables(each)]
+    else:
+        summary = summarize(archive, levels, **options)
+        tables += [interval_table(summary), *contour_tables(summary, rows)]
+        if archive.conditional:
+            figure = plot(archive, levels=levels, **options)
+        else:
+            figure = draw([scene_of([summary])], None, None, archive.experiment)
+    return write_submission(archive, tables, figure, folder)
