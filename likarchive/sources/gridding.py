@@ -120,7 +120,7 @@ class FileSource:
     def _q(self, values: Array) -> Array:
         q = to_q(values, self.options["value"])
         q *= self.options.get("factor", 1)
-        q[abs(q) > _LARGEST] *= np.inf
+        q[(q > _LARGEST) | (q < -_LARGEST)] *= np.inf
         return q
 
     def _from_points(self, columns: Sequence[Array], q: Array, place: Callable[[int], str]) -> list[Map]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likarchive.numerics.arrays import Array
+from likarchive.numerics.arrays import CACHE_CELLS, Array, blocks
 
 _SINGLE_PRECISION = 2e-7
 _SPACINGS: list[tuple[Any, Any]] = [(np.asarray, np.asarray), (np.log, np.exp)]
@@ -61,18 +61,25 @@ def filled(axes: Sequence[Axis], numbers: Array, values: Array) -> Array:
 
 def axis_of(column: Array) -> Axis:
     """Values that differ only in the last digits of single precision are one node."""
-    nodes = np.unique(column)
-    gaps = np.diff(nodes)
-    axis = Axis(nodes, _positions(column, nodes))
+    axis = _from_sample(column) or Axis(nodes := np.unique(column), _positions(column, nodes))
+    nodes, gaps = axis.nodes, np.diff(axis.nodes)
     same = (gaps <= _SINGLE_PRECISION * abs(nodes[1:])) & (gaps <= 1e-4 * gaps.max(initial=0))
     return _merged(axis, same) if same.any() and _are_tight(nodes, same) else axis
 
 
+def _from_sample(column: Array) -> Axis | None:
+    """The axis, if a part of the rows already shows all its nodes. That saves a sort, and large temporary arrays."""
+    nodes, position = np.unique(column[:: 1 + len(column) // CACHE_CELLS]), np.empty(len(column), np.intp)
+    for rows in blocks(len(column), 1):
+        position[rows] = _positions(column[rows], nodes)
+        if (nodes.take(position[rows], mode="clip") != column[rows]).any():
+            return None
+    return Axis(nodes, position)
+
+
 def _positions(column: Array, nodes: Array) -> Array:
     if len(nodes) > 1 and is_even(nodes):  # several times as fast as a search
-        steps = column - nodes[0]
-        steps /= (nodes[-1] - nodes[0]) / (len(nodes) - 1)
-        return np.rint(steps, out=steps).astype(np.intp)
+        return np.rint((column - nodes[0]) / ((nodes[-1] - nodes[0]) / (len(nodes) - 1))).astype(np.intp)
     return np.searchsorted(nodes, column)
 
 
@@ -107,7 +114,8 @@ def point_numbers(axes: Sequence[Axis]) -> Array:
     for axis in axes[1:]:
         if span * len(axis.nodes) >= 2**62:
             numbers, span = np.unique(numbers, return_inverse=True)[1], len(numbers)
-        numbers, span = numbers * len(axis.nodes) + axis.position, span * len(axis.nodes)
+        numbers, span = numbers * len(axis.nodes), span * len(axis.nodes)
+        numbers += axis.position
     return numbers
 
 

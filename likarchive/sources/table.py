@@ -42,14 +42,18 @@ def read(request: Request) -> Reading:
         if re.search(r"\.(json|ya?ml)(\.\w+)?$", name, re.IGNORECASE):
             found = structured(data)
             return source.reading(read_nested(source, found[0] if len(found) == 1 else found))
-        return source.reading(_read_text(source, data))
+        if hint := next((hint for magic, hint in _OTHER_FORMATS.items() if data.startswith(magic)), None):
+            raise LikarchiveError("is not a table", hint)
+        # A large file is let go of as soon as it has served, so that the next step reuses its memory.
+        text, data = decoded(data), b""
+        found, remarks = delimited.blocks(text, source.options.get("decimal"))
+        del text
+        return source.reading(_from_blocks(source, found, remarks))
 
 
-def _read_text(source: FileSource, data: bytes) -> list[Map]:
-    hint = next((hint for magic, hint in _OTHER_FORMATS.items() if data.startswith(magic)), None)
-    found, remarks = ([], []) if hint else delimited.blocks(decoded(data), source.options.get("decimal"))
+def _from_blocks(source: FileSource, found: Sequence[Block], remarks: Sequence[str]) -> list[Map]:
     if not found:
-        raise LikarchiveError("holds no rows of numbers", hint or "Check that it is a text table with two rows or more")
+        raise LikarchiveError("holds no rows of numbers", "Check that it is a text table with two rows or more")
     rows, block = _chosen(source, found)
     if "rows" in source.options:
         return _from_matrix(source, rows, block)

@@ -18,6 +18,14 @@ def bowl(xs, ys):
     return [(x, y, (x - 0.43) ** 2 + (y - 0.61) ** 2) for x, y in itertools.product(xs, ys)]
 
 
+@pytest.mark.parametrize("shape", [(300, 300), (40_000, 2)])
+def test_a_large_shuffled_table(tmp_path, shape):
+    q = np.random.default_rng(3).uniform(1, 2, shape)
+    rows = np.column_stack([*np.indices(shape).reshape(2, -1), q.ravel()])
+    np.save(tmp_path / "a.npy", np.random.default_rng(4).permutation(rows))
+    assert np.array_equal(read(tmp_path / "a.npy").m2lnl, q - q.min())
+
+
 def test_repeated_points(file):
     assert_is_the_scan(read(file, lines(ROWS + ROWS[2:5] + [(*ROWS[0][:2], "nan")])))
     content = lines([*ROWS, (*ROWS[0][:2], 1.0)])
