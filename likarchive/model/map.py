@@ -11,7 +11,7 @@ from likarchive.errors import LikarchiveError, choices
 from likarchive.model.ceilings import MAX_AXES, check_cells
 from likarchive.model.parameter import Parameter, number
 from likarchive.numerics import holes
-from likarchive.numerics.arrays import Array, LazyArray, Values, along, by_slab, node_profiles, slabs, taken
+from likarchive.numerics.arrays import Array, LazyArray, Values, along, by_slab, columns, node_profiles, slabs, taken
 from likarchive.numerics.interpolant import Interpolant
 from likarchive.numerics.refinement import zoomed_in
 from likarchive.numerics.resampling import resample
@@ -129,13 +129,13 @@ class Map:
         """For each request, the map with the named axis taken out by its rule. A lazy map is read once for them all."""
         results: list[dict[str, Array]] = [{} for _ in requests]
         for layer, values in self.layers().items():
-            streamed = isinstance(values, LazyArray) and all(self.axis(name) > -values.ndim for name, _ in requests)
-            parts: list[list[Array]] = [[] for _ in requests]
-            for _, q in slabs(values, "Reducing") if streamed else [(None, np.asarray(values))]:
-                for part, (name, rule) in zip(parts, requests, strict=True):
-                    part.append(rule(self[name], q, self.axis(name), self.large))
-            for result, part in zip(results, parts, strict=True):
-                result[layer] = np.concatenate(part) if streamed else np.asarray(part[0])
+            # Pieces run along the first axis, or along the second if the first is being taken out.
+            across = int(any(self.axis(name) == -values.ndim for name, _ in requests))
+            whole = not isinstance(values, LazyArray) or values.ndim == 1
+            pieces = [np.asarray(values)] if whole else columns(values) if across else (q for _, q in slabs(values))
+            parts = [[rule(self[name], q, self.axis(name), self.large) for name, rule in requests] for q in pieces]
+            for result, *part in zip(results, *parts, strict=True):
+                result[layer] = np.asarray(part[0]) if whole else np.concatenate(part)
         return [Map(self.without(name), **result) for (name, _), result in zip(requests, results, strict=True)]
 
     def squeezed(self, name: str) -> "Map":

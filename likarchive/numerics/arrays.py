@@ -13,6 +13,7 @@ from likarchive.numerics.progress import progress
 Array = NDArray[Any]
 LAZY_CELLS = 2**25  # larger arrays stay on disk
 SLAB_CELLS = 2**21
+_COLUMN_CELLS = 50_000_000
 CACHE_CELLS = 2**16  # temporaries of this size stay in the processor's cache
 
 
@@ -61,6 +62,17 @@ def slabs(values: Values, description: str = "Reading") -> Iterator[tuple[slice,
     runs = blocks(len(values), math.prod(values.shape[1:]), getattr(values, "slab_cells", SLAB_CELLS))
     for rows in progress(runs, description, show=None if lazy else False):
         yield rows, values[rows]
+
+
+def columns(values: Values) -> Iterator[Array]:
+    """Runs of the second axis, each with every row, in one reused buffer. Each costs a pass over a lazy array."""
+    runs = blocks(values.shape[1], values.size // values.shape[1], _COLUMN_CELLS)
+    buffer = np.empty((len(values), runs[0].stop, *values.shape[2:]))
+    for run in runs:
+        piece = buffer[:, : run.stop - run.start]
+        for rows, slab in slabs(values):
+            piece[rows] = slab[:, run]
+        yield piece
 
 
 def gathered(values: Values, change: Callable[[slice, Array], Array], description: str = "Reading") -> Array:

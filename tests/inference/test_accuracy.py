@@ -197,5 +197,5 @@ def test_levels():
         [0.9, 0.5, 0.9544997]
     )
     for level in (90, 0, "1", "-1sigma", "high"):
-        with pytest.raises(la.LikarchiveError, match="90%, 0.9 or 2sigma"):
+        with pytest.raises(la.LikarchiveError, match=r"90%, 0.9 or 2sigma"):
             la.summarize(gaussian(), [level])

@@ -76,7 +76,7 @@ def test_unit_conversions(first, second, factor):
 
 @pytest.mark.parametrize("unit", ["GeV", None, "9^9^9^9", "widgets"])
 def test_units_that_do_not_convert(unit):
-    with pytest.raises(la.LikarchiveError, match="x in 'A' and 'B'.*cannot be converted"):
+    with pytest.raises(la.LikarchiveError, match=r"x in 'A' and 'B'.*cannot be converted"):
         la.combine([gaussian(experiment="A", keys={"unit": "pb"}), gaussian(experiment="B", keys={"unit": unit})])
 
 
@@ -127,7 +127,7 @@ def test_a_shared_systematic_counts_once():
     fit = summary(combined)["compatibility"]
     assert (fit["chi2"], fit["dof"]) == (pytest.approx(2, abs=1e-6), 1)
     reduced = [la.reduce(each, marginalize="s") for each in inputs]
-    with pytest.raises(la.LikarchiveError, match="'A' and 'B' have both absorbed s.*--allow absorbed"):
+    with pytest.raises(la.LikarchiveError, match=r"'A' and 'B' have both absorbed s.*--allow absorbed"):
         la.combine(reduced)
     with pytest.raises(la.LikarchiveError, match="already absorbed s, which the second holds"):
         la.combine([reduced[0], inputs[1]])
@@ -203,7 +203,7 @@ def test_what_the_result_inherits():
 )
 def test_refusals_name_the_culprit_and_record_their_override(check, first, second, culprit):
     inputs = [gaussian(9, experiment="A", **first), gaussian(10, experiment="B", **second)]
-    with pytest.raises(la.LikarchiveError, match=f"'A' and 'B'.*{culprit}.*--allow {check}"):
+    with pytest.raises(la.LikarchiveError, match=rf"'A' and 'B'.*{culprit}.*--allow {check}"):
         la.combine(inputs)
     combined = la.combine(inputs, allow=[check])
     assert [each["check"] for each in combined.metadata["provenance"]["operation"]["overrides"]] == [check]
@@ -213,7 +213,7 @@ def test_refusals_name_the_culprit_and_record_their_override(check, first, secon
 def test_repeated_data_is_found_through_nested_combinations():
     first, second, third = gaussian(0, datasets=["a"]), gaussian(1), gaussian(2)
     nested = la.combine([la.combine([first, second]), third])
-    with pytest.raises(la.LikarchiveError, match=f"both contain the archive {second.digest[:12]}.*--allow digest"):
+    with pytest.raises(la.LikarchiveError, match=rf"both contain the archive {second.digest[:12]}.*--allow digest"):
         la.combine([nested, second])
     with pytest.raises(la.LikarchiveError, match="dataset 'a'"):
         la.combine([nested, gaussian(0.5, datasets=["a"])])
@@ -221,7 +221,7 @@ def test_repeated_data_is_found_through_nested_combinations():
 
 
 def test_no_overlap_is_an_error():
-    with pytest.raises(la.LikarchiveError, match="do not overlap in x: 'A' ends at 6.13, and 'B' starts at 14.13"):
+    with pytest.raises(la.LikarchiveError, match=r"do not overlap in x: 'A' ends at 6.13, and 'B' starts at 14.13"):
         la.combine([gaussian(0, experiment="A"), gaussian(20, experiment="B")])
     with pytest.raises(la.LikarchiveError, match="every point is excluded or unknown"):
         la.combine([archive({"x": X}, np.where(X * sign > 1, 0, np.inf), f"{sign}") for sign in (1, -1)])
@@ -235,7 +235,7 @@ def test_a_posterior_cannot_be_combined():
 def test_an_oversized_result_is_refused_before_it_is_made():
     x = np.linspace(-6, 6, 200)
     inputs = [archive({first: x, second: x}, correlated(0), first) for first, second in ("ab", "bc", "de", "ea")]
-    with pytest.raises(la.LikarchiveError, match="the combination would have 200 x 200.*--points"):
+    with pytest.raises(la.LikarchiveError, match=r"the combination would have 200 x 200.*--points"):
         la.combine(inputs)
     assert la.combine(inputs, grid=dict.fromkeys("abcde", 7), compatibility=False).m2lnl.shape == (7,) * 5
 
@@ -255,11 +255,11 @@ def test_slices_match_within_a_tolerance_and_go_on_alone():
 
 def test_slices_are_interpolated_only_on_request():
     inputs = [search("A", [1, 10, 100]), search("B", [1, 100])]
-    with pytest.warns(la.LikarchiveWarning, match="1 slices of mass.*--interpolate"):
+    with pytest.warns(la.LikarchiveWarning, match=r"1 slices of mass.*--interpolate"):
         assert la.combine(inputs)["mass"].values.tolist() == [1, 100]
     middle = la.reduce(la.combine(inputs, interpolate=True), fix={"mass": 10})
     assert ends(middle, "x") == pytest.approx([-(0.5**0.5), 0.5**0.5], abs=1e-4)
-    with pytest.raises(la.LikarchiveError, match="share no value of mass.*--interpolate"):
+    with pytest.raises(la.LikarchiveError, match=r"share no value of mass.*--interpolate"):
         la.combine([search("A", [1, 100]), search("B", [10, 1000])])
 
 
