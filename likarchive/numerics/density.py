@@ -10,10 +10,11 @@ from scipy import fft
 
 from likarchive.numerics.arrays import Array, along, others
 
-_CORRECTIONS = 2
+_CORRECTIONS = 4
+_ORDER = 3  # kernels are chosen as if for two corrections, so that the others go to lowering the bias
 _SCALES = 2.0 ** -np.arange(0, 11, 0.125)  # of the samples' own spread
 _ENOUGH = 50  # samples under a kernel
-_WIDEST = 1.0  # of the samples' own spread
+_WIDEST = 0.5  # of the samples' own spread
 _REACH = 5  # kernel widths of padding
 
 
@@ -42,9 +43,7 @@ def kernel_for(halves: Array, covariance: Array) -> Array:
     exponent = np.min([_quadratic(covariance * np.outer(s, s), k) for s in signs], axis=0)
     band = (8 * np.log1p(exponent.clip(0))).astype(int).ravel()
     signal, noise = np.bincount(band, (first * second).ravel()), np.bincount(band, ((first - second) ** 2).ravel() / 4)
-    lost = (-np.expm1(-(_SCALES[:, None] ** 2) / 2 * np.expm1((np.arange(len(signal)) + 0.5) / 8))) ** (
-        1 + _CORRECTIONS
-    )
+    lost = (-np.expm1(-(_SCALES[:, None] ** 2) / 2 * np.expm1((np.arange(len(signal)) + 0.5) / 8))) ** (_ORDER)
     # Noise counts double, or a chance ripple in both halves would too often pass for a feature.
     risk = lost**2 @ signal + 2 * (1 - lost) ** 2 @ noise
     return covariance * _SCALES[risk.argmin()] ** 2
@@ -58,6 +57,8 @@ class _Blur:
     """Convolution with a Gaussian of height one."""
 
     def __init__(self, kernel: Array, cells: tuple[int, ...], wraps: Sequence[bool]) -> None:
+        variances, axes = np.linalg.eigh(kernel)
+        self.kernel = kernel = (axes * variances.clip(0.5)) @ axes.T  # a narrower one would not reach the next cell
         self._inside = tuple(map(slice, cells))
         self._shape = [
             n if wrap else fft.next_fast_len(n + min(n, math.ceil(_REACH * math.sqrt(variance))), real=True)
@@ -72,6 +73,17 @@ class _Blur:
         return np.maximum(result, 1e-13 * result.max() + 1e-200)  # the transform's rounding
 
 
+def local_worth(halves: Array, kernel: Array, wraps: Sequence[bool]) -> float:
+    """The number of independent samples whose halves would differ as much as these do under ``kernel``.
+
+    A chain that wanders slowly has still visited each neighbourhood more often than its mean's error suggests.
+    """
+    blur = _Blur(kernel, halves.shape[1:], wraps)
+    first, second = (blur(half / half.sum()) for half in halves)
+    area = math.sqrt(np.linalg.det(math.pi * blur.kernel))  # under the kernel's square
+    return float(4 * area / ((first - second) ** 2).sum())
+
+
 def smoothed(counts: Array, kernel: Array, wraps: Sequence[bool]) -> tuple[Array, Array]:
     """The density of ``counts``, which are numbers of independent samples, and how many lie behind each value.
 
@@ -79,13 +91,12 @@ def smoothed(counts: Array, kernel: Array, wraps: Sequence[bool]) -> tuple[Array
     slopes. Each correction multiplies by the smoothed data over the smoothed estimate, which undoes that, at the edges
     too, and can never make the density negative.
     """
-    variances, axes = np.linalg.eigh(kernel)
-    kernel = (axes * variances.clip(0.5)) @ axes.T  # a narrower one would not reach the next cell
     widest = _WIDEST**2 * covariance_of(counts, wraps)
-    layers, rest = [], np.ones(counts.shape)
+    layers: list[tuple[_Blur, Array, Array, Array]] = []
+    rest = np.ones(counts.shape)
     while rest.any():
         blur = _Blur(kernel, counts.shape, wraps)
-        nearby, kernel = blur(counts), 4 * kernel
+        nearby, kernel = blur(counts), 4 * blur.kernel
         share = rest * np.minimum(nearby / _ENOUGH, 1)
         if (kernel.diagonal() > widest.diagonal()).any() or (counts * (rest - share)).sum() < 1:
             share = rest
@@ -94,4 +105,5 @@ def smoothed(counts: Array, kernel: Array, wraps: Sequence[bool]) -> tuple[Array
     density: Any = sum(blur(counts * share) / window for blur, share, _, window in layers)
     for _ in range(_CORRECTIONS):
         density = density * sum(share * nearby / blur(density) for blur, share, nearby, _ in layers)
-    return density, sum(share * np.minimum(nearby, density * window) for _, share, nearby, window in layers)
+    behind = [share * np.minimum(nearby, density * window) for _, share, nearby, window in layers]
+    return density, np.sum(behind, axis=0)

@@ -1,13 +1,13 @@
-"""Integrals of exp(-cost) around fitted minima: Laplace's method, quadrature and importance sampling.
+"""Integrals of exp(-cost) around fitted minima, by Laplace's method and by quadrature.
 
 Each gives -ln of the integral. Errors are those of twice that, which is q.
 """
 
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
-from scipy.special import exprel, log_ndtr, roots_legendre
+from scipy.special import log_ndtr, roots_legendre
 
 from likarchive.numerics.arrays import Array, blocks
 from likarchive.numerics.newton import FLAT, Fit, Landscape, spread
@@ -16,9 +16,6 @@ from likarchive.numerics.newton import FLAT, Fit, Landscape, spread
 ORDERS = {1: (40, 56, 96, 160, 288, 512, 1024), 2: (22, 30, 44, 64, 96, 160, 256), 3: (14, 19, 26, 36, 50, 72)}
 _CORE = 2.0  # nodes lie evenly within this many widths of the peak, and geometrically beyond
 _FAR = 300.0  # widths: where an integral with no bound and no prior stops
-_REPLICAS = 8
-_DRAWS = 2 ** np.arange(7, 14)  # in each replica
-_TABLE = 2.5 * np.sinh(np.linspace(-2.6, 2.6, 33))  # out to 17 widths
 
 
 def laplace(land: Landscape, fit: Fit, walls: Array) -> Array:
@@ -47,9 +44,9 @@ def partitioned(land: Landscape, owners: Array, fit: Fit) -> Landscape:
 
     def cost(modes: Array, x: Array) -> Array:
         total = land.cost(owners[modes], x)
-        for mode in np.unique(modes[count[modes] > 1]):
+        for mode in np.unique(modes[count[modes] > 1]).tolist():
             rows = modes == mode
-            claims = [claim(first[mode] + other, x[rows]) for other in range(count[mode])]
+            claims = [claim(int(first[mode]) + other, x[rows]) for other in range(count[mode])]
             total[rows] += np.logaddexp.reduce(claims) - claims[mode - first[mode]]
         return total
 
@@ -101,91 +98,3 @@ def _nodes(order: int, centre: Array, factor: Array, low: Array, high: Array) ->
 
 
 _legendre = cache(roots_legendre)
-
-
-def importance(land: Landscape, fit: Fit, tolerance: float, seed: int) -> tuple[Array, Array]:
-    """Scrambled Sobol draws, doubled until their standard error is half the tolerance.
-
-    Every problem uses the same draws, so most of the error is common to neighbouring points of a map.
-    """
-    count, size = fit.x.shape
-    factors = spread(land, fit)
-    result, error = np.empty((2, count))
-    for row, (centre, factor) in enumerate(zip(fit.x, factors, strict=True)):
-
-        def rise(x: Array, row: int = row) -> Array:
-            inside = ((x >= land.low) & (x <= land.high)).all(1)
-            costs = np.full(len(x), np.inf)
-            costs[inside] = land.cost(np.full(inside.sum(), row), x[inside]) - fit.cost[row]
-            return costs
-
-        along_axes = rise((centre + _TABLE[:, None] * factor.T[:, None]).reshape(-1, size)).reshape(size, -1)
-        proposal = _Proposal(along_axes)
-        sums, lost, used = np.zeros(_REPLICAS), 0.0, 0
-        for draws in _DRAWS:
-            x, log_density = proposal.draw(_uniforms(size, seed, used, draws), centre, factor, land)
-            weights = np.exp(-rise(x) - log_density).reshape(_REPLICAS, -1)
-            sums += np.nansum(weights, axis=1)
-            lost, used = lost + np.isnan(weights).sum(), draws
-            scatter = 2 * sums.std(ddof=1) / sums.mean() / np.sqrt(_REPLICAS)
-            if scatter < tolerance / 2:
-                break
-        result[row] = fit.cost[row] - np.log(sums.mean() / used) - np.log(factor.diagonal()).sum()
-        error[row] = scatter + 2 * lost / (used * _REPLICAS)
-    return result, error
-
-
-@lru_cache(maxsize=len(_DRAWS))
-def _uniforms(size: int, seed: int, start: int, stop: int) -> Array:
-    """Draws ``start:stop`` of each replica in turn, with a row for each axis."""
-    streams = np.random.default_rng(seed).spawn(_REPLICAS)
-    return np.ascontiguousarray(np.concatenate([sobol(size, stop, stream)[start:] for stream in streams]).T)
-
-
-def sobol(size: int, count: int, rng: np.random.Generator) -> Array:
-    """``count`` scrambled Sobol points strictly inside the unit cube."""
-    if not size:
-        return np.empty((count, 0))
-    from scipy.stats.qmc import Sobol
-
-    return Sobol(size, rng=rng).random(count) + 2.0**-31
-
-
-class _Proposal:
-    """Along each whitened axis, a piecewise exponential density that follows the integrand through the peak."""
-
-    def __init__(self, rises: Array) -> None:
-        gaussian = _TABLE**2 / 2
-        # Away from these lines the integrand may be wider, so the density never falls much faster than expected.
-        cap = np.minimum(gaussian + 2, np.where(np.abs(_TABLE) > 3, 3 * np.abs(_TABLE) - 4.5, np.inf))
-        self.rises = np.minimum(np.where(np.isfinite(rises), rises, gaussian), cap).clip(-30)
-        self.slopes = np.diff(self.rises) / np.diff(_TABLE)
-        self.slopes[np.abs(self.slopes) < 1e-9] = 1e-9
-        self.heights = np.exp(-self.rises)
-        masses = self.heights[:, :-1] * np.diff(_TABLE) * exprel(-np.diff(self.rises))
-        self.cumulative = np.pad(masses.cumsum(1), [(0, 0), (1, 0)])
-
-    def _below(self, axis: int, z: Array) -> Array:
-        z = z.clip(_TABLE[0], _TABLE[-1])
-        cell = np.searchsorted(_TABLE[1:-1], z)
-        slope = self.slopes[axis].take(cell)
-        within = -np.expm1(slope * (_TABLE.take(cell) - z)) / slope
-        return self.cumulative[axis].take(cell) + self.heights[axis].take(cell) * within
-
-    def draw(self, uniforms: Array, centre: Array, factor: Array, land: Landscape) -> tuple[Array, Array]:
-        """Points, and ln of the density in whitened coordinates. Near a bound each axis draws only from inside it."""
-        z, log_density = np.empty(uniforms.shape), np.zeros(uniforms.shape[1])
-        near = np.minimum(centre - land.low, land.high - centre) < 4 * np.sqrt((factor**2).sum(1))
-        for axis, u in enumerate(uniforms):
-            start, span = 0.0, self.cumulative[axis, -1]
-            if near[axis]:
-                mean = centre[axis] + factor[axis, :axis] @ z[:axis]
-                start, end = (self._below(axis, (b[axis] - mean) / factor[axis, axis]) for b in (land.low, land.high))
-                span = np.maximum(end - start, 1e-300)
-            mass = start + u * span
-            cell = np.searchsorted(self.cumulative[axis, 1:-1], mass)
-            slope, height = self.slopes[axis].take(cell), self.heights[axis].take(cell)
-            drop = np.log1p(np.maximum((self.cumulative[axis].take(cell) - mass) * slope / height, -1 + 1e-15))
-            z[axis] = _TABLE.take(cell) - drop / slope
-            log_density += drop - self.rises[axis].take(cell) - np.log(span)
-        return centre + z.T @ factor.T, log_density

@@ -6,6 +6,8 @@ from likarchive.numerics.arrays import Array
 from likarchive.numerics.newton import Fit, Landscape, minimize
 
 MOST_MODES = 4
+_MOST_FITS = 8
+_PROMISING = 10.0  # in cost above the best minimum, for a mirror image
 _HILL = 0.02  # in cost; anything lower is noise
 
 
@@ -17,20 +19,30 @@ def costs_at(land: Landscape, starts: Array) -> Array:
     return costs
 
 
-def find_modes(land: Landscape, starts: Array, costs: Array) -> tuple[Array, Fit]:
+def find_modes(land: Landscape, starts: Array, costs: Array, centre: Array) -> tuple[Array, Fit]:
     """The problem of each minimum, and the fits, ordered by problem and then by cost.
 
     The best start is fitted first. Another is fitted only if the cost is not convex on its way to the minima found.
+    The best minimum's mirror images about ``centre`` are starts too: a one-sided systematic makes such pairs.
     """
+    count, given, size = starts.shape
+    starts = np.hstack([starts, np.zeros((count, size, size))])
+    costs, floor = np.hstack([costs, np.full((count, size), np.inf)]), np.full(count, np.inf)
     waiting = np.isfinite(costs)
     owners, found = np.zeros(0, int), minimize(land, np.zeros(0, int), starts[:0, 0], costs[:0, 0])
-    for _ in range(MOST_MODES):
+    for _ in range(_MOST_FITS):
         problems = np.flatnonzero(waiting.any(1))
         if not len(problems):
             break
         best = np.where(waiting, costs, np.inf)[problems].argmin(1)
         waiting[problems, best] = False
         fit = minimize(land, problems, starts[problems, best], costs[problems, best])
+        lower = fit.converged & (fit.cost < floor[problems] - _HILL / 100)
+        improved, x = problems[lower], fit.x[lower, None]
+        floor[improved] = fit.cost[lower]
+        starts[improved, given:] = np.where(np.eye(size), (2 * centre - x).clip(land.low, land.high), x)
+        costs[improved, given:] = land.at(improved, starts[improved, given:])
+        waiting[improved, given:] = costs[improved, given:] < floor[improved, None] + _PROMISING
         row, start = np.nonzero(waiting[problems] & fit.converged[:, None])
         at = problems[row], start
         waiting[at] = _above_chord(land, at[0], fit.x[row], fit.cost[row], starts[at], costs[at])
@@ -45,6 +57,7 @@ def find_modes(land: Landscape, starts: Array, costs: Array) -> tuple[Array, Fit
         owners = np.delete(np.concatenate([owners, problems]), lost)
         found = Fit(*(np.delete(np.concatenate(pair), lost, 0) for pair in zip(found, fit, strict=True)))
     order = np.lexsort([found.cost, owners])
+    order = order[np.arange(len(order)) - np.searchsorted(owners[order], owners[order]) < MOST_MODES]
     return owners[order], found.rows(order)
 
 

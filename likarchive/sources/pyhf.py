@@ -10,7 +10,7 @@ from likarchive.errors import LikarchiveError, choices, import_extra, located
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array
-from likarchive.numerics.marginals import sobol
+from likarchive.numerics.importance import sobol
 from likarchive.numerics.progress import progress
 from likarchive.sources.scanning.elimination import METHODS, SEARCH_DRAWS, TOLERANCE, Elimination, Space
 from likarchive.sources.scanning.grid import Findings, surveyed
@@ -34,7 +34,7 @@ def read(request: Request) -> Reading:
     cases = list(patched(spec, files[1], options, along)) if "patch" in options else [(None, spec)]
     maps, findings = [], Findings()
     for at, workspace in progress(cases, "Patches", show=None if along else False):
-        with located(files[0], at and f"{at.name} = {at.at(0)}"):
+        with located(files[0], f"{at.name} = {at.at(0)}" if at else None):
             model, counts = model_of(workspace, options.get("measurement"), files[0])
             grid, elimination = _scanned(_Setup(model, counts, axes), method, request, findings, not along)
         if at:

@@ -193,3 +193,27 @@ def test_a_shared_systematic_counts_once():
     assert "absorbed" not in la.combine([result(name) for name in "AB"]).metadata
     with pytest.raises(la.LikarchiveError, match="absorbed shift"):
         la.combine([result(name, shared=["shift"]) for name in "AB"])
+
+
+def test_the_best_of_many_mirrored_minima_is_followed():
+    x, tilts = np.linspace(-1, 1, 9), np.linspace(-0.6, 0.7, 6)
+
+    def log_likelihood(x, **shifts):
+        return sum(-4 * (a * a - 1) ** 2 + (x - tilt) * a / 2 for a, tilt in zip(shifts.values(), tilts, strict=True))
+
+    a = np.linspace(-2, 2, 4001)[:, None, None]
+    exact = zeroed((8 * (a * a - 1) ** 2 - (x[:, None] - tilts) * a + a * a).min(0).sum(1))
+    archive = scanned(log_likelihood, x, {f"a{i}": stats.norm() for i in range(6)}, "profile", vectorized=True)
+    assert archive.m2lnl == pytest.approx(exact, abs=1e-4)
+
+
+def test_importance_sampling_adapts_where_the_peak_misleads():
+    # A narrow cusp along a slanted direction, in a wide Gaussian: the curvature at the peak is 100 times too large.
+    rotation, x = stats.ortho_group.rvs(10, random_state=0), np.array([0.2, 0.5, 0.8])
+
+    def log_likelihood(x, **shifts):
+        return -x * np.hypot(np.stack(list(shifts.values()), -1) @ rotation, 0.01).sum(1)
+
+    exact = 10 * integrated(lambda z, s: np.exp(-s * np.hypot(z, 0.01) - z * z / 2), x, -9, 9, [0])
+    archive = scanned(log_likelihood, x, {f"a{i}": stats.norm() for i in range(10)}, vectorized=True)
+    assert archive.m2lnl == pytest.approx(exact, abs=0.015)

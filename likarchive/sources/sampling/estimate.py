@@ -13,7 +13,7 @@ from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array, along, blocks, others
 from likarchive.numerics.chains import chain_worth, independent_worth, repeats_merged
-from likarchive.numerics.density import covariance_of, kernel_for, smoothed
+from likarchive.numerics.density import covariance_of, kernel_for, local_worth, smoothed
 from likarchive.sources.sampling.binning import BITS, Axis, Prior, check_samples, positions
 
 FEWEST_SAMPLES = 50  # effective ones
@@ -48,7 +48,7 @@ class Samples:
         block = max((worth.block for worth in worths), default=1)
         if block == 1:
             columns, weights = repeats_merged(columns, weights)
-        most = independent_worth(weights).effective
+        most = self._most = independent_worth(weights).effective
         self._effective = {p.name: min(most, worths[i].effective) if worths else most for i, p in enumerate(parameters)}
         self._weights = weights
         self._halves = np.tile(np.repeat(np.array([0, 1], np.uint8), block), 1 + len(weights) // (2 * block))
@@ -84,15 +84,15 @@ class Samples:
         return kernel_for(halves, covariance_of(halves.sum(0), self._wraps(names)))
 
     def _resolved(self, names: Sequence[str]) -> tuple[Array, Array]:
-        """A histogram and its kernel, with cells that are narrower than the kernel as far as there is room."""
+        """A histogram in halves and its kernel, with cells that are narrower than the kernel as far as there is room."""
         fewest, most = _BITS[len(names)]
         per_width = 3 if len(names) == 1 else 1.5
         bits = (
             np.ceil([BITS + math.log2(per_width / self._widths[name]) for name in names]).clip(fewest, most).astype(int)
         )
         if len(names) == 1:
-            counts = self._lines[names[0]].reshape(2, 2 ** bits[0], -1).sum((0, 2))
-            return counts, np.array([[self._widths[names[0]] * len(counts) / 2**BITS]]) ** 2
+            halves = self._lines[names[0]].reshape(2, 2 ** bits[0], -1).sum(2)
+            return halves, np.array([[self._widths[names[0]] * halves.shape[1] / 2**BITS]]) ** 2
         while True:
             halves = self._counted(names, bits.tolist())
             covariance = covariance_of(halves.sum(0), self._wraps(names))
@@ -106,15 +106,18 @@ class Samples:
                 f"the samples of {', '.join(names)} lie along a ridge that is too thin for a grid",
                 "Map fewer of these parameters, or combinations of them that are less correlated",
             )
-        return halves.sum(0), kernel
+        return halves, kernel
 
     def map_of(self, names: Sequence[str]) -> tuple[Map, dict[str, Any]]:
         """The marginal map of some parameters, and the metadata that say how far it can be trusted."""
         if len(names) not in _BITS:
             raise LikarchiveError(f"a map from samples has up to {len(_BITS)} parameters", "Leave some out")
         effective = min(self._effective[name] for name in names)
-        counts, kernel = self._resolved(names)
-        density, nearby = smoothed(counts * (effective / counts.sum()), kernel, self._wraps(names))
+        halves, kernel = self._resolved(names)
+        counts, local = halves.sum(0), effective
+        if effective < self._most / 2:
+            local = min(max(effective, local_worth(halves, kernel, self._wraps(names))), self._most)
+        density, nearby = smoothed(counts * (local / counts.sum()), kernel, self._wraps(names))
         known = _supported(nearby)
         beyond = max(_OUTSIDE / effective, 3 * counts[~known].sum() / counts.sum())
         if beyond > 0.5:

@@ -53,7 +53,7 @@ def after_burn_in(rows: int, burn_in: float) -> slice:
 def checked(values: Any, what: str, weights: bool = False, place: Callable[[int], str] = Rows.place) -> Array:
     """A column as float64."""
     try:
-        column = np.ascontiguousarray(np.ma.filled(np.ma.asarray(values, float), np.nan))
+        column: Array = np.ascontiguousarray(np.ma.filled(np.ma.asarray(values, float), np.nan))
     except (TypeError, ValueError) as error:
         raise LikarchiveError(f"{what} is not a number", "Check the column") from error
     good = np.isfinite(column) & (column >= 0) if weights else np.isfinite(column)

@@ -7,6 +7,7 @@ import numpy as np
 
 from likarchive.numerics import marginals
 from likarchive.numerics.arrays import Array
+from likarchive.numerics.importance import importance
 from likarchive.numerics.modes import MOST_MODES, costs_at, find_modes
 from likarchive.numerics.newton import Fit, Landscape
 
@@ -98,11 +99,11 @@ class Elimination:
             slopes and (lambda rows, x: slopes(points[rows], x)[:, points.shape[1] :]),
         )
         costs = costs_at(land, warm)
-        cold = ~np.isfinite(costs).any(1)
+        cold = np.isfinite(costs).sum(1) == 0
         wide = np.where(cold[:, None, None], np.vstack([space.centre, space.draws]), np.nan)
         costs = np.hstack([costs, costs_at(land, wide)])
         outcome.q[(costs == np.inf).all(1)] = np.inf
-        owners, fit = find_modes(land, np.hstack([warm, wide]), costs)
+        owners, fit = find_modes(land, np.hstack([warm, wide]), costs, space.centre)
         if not len(owners):
             return
         best = np.searchsorted(owners, owners)
@@ -133,4 +134,4 @@ class Elimination:
         shared = marginals.partitioned(land, owners, fit)
         if self.technique == "quadrature":
             return marginals.quadrature(shared, fit, self.space.reach, self.tolerance)
-        return marginals.importance(shared, fit, self.tolerance, self.seed)
+        return importance(shared, fit, self.tolerance, self.seed)

@@ -45,7 +45,7 @@ class Findings:
         if self.failures:
             where, why = self.failures[0]
             notes.append(f"{len(self.failures)} of {self.points} points failed and are unknown. At {where}, {why}.")
-        if self.error > elimination.tolerance:
+        if method.get("error", 0) > elimination.tolerance:
             notes.append(f"The integral over the nuisances has an error of up to {self.error:.2g} in q.")
         if self.unsettled:
             notes.append(f"The grid in {', '.join(sorted(self.unsettled))} stopped growing before the map had settled.")
@@ -106,7 +106,9 @@ def _refuse_if_empty(survey: Survey) -> None:
         )
         raise LikarchiveError(
             f"no point of the scan has a finite likelihood. At {_where(survey.axes, point)}, {why}",
-            "Check the model and the ranges of its parameters and nuisances",
+            "Check the model and the ranges of its parameters and nuisances"
+            + "; for so many, the method laplace needs no integral"
+            * (survey.elimination.technique == "importance sampling"),
         )
 
 

@@ -139,7 +139,7 @@ class Constraints:
 
 
 def constraints_of(config: Any, kind: str) -> Constraints:
-    rows = []
+    rows: list[tuple[int, float, float]] = []
     for name in config.auxdata_order:
         group, place = config.param_set(name), config.par_slice(name)
         if group.pdf_type == kind:

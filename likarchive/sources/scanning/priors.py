@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from likarchive.errors import LikarchiveError, located
 from likarchive.model.parameter import Parameter, checked_range, number
 from likarchive.numerics.arrays import Array
-from likarchive.numerics.marginals import sobol
+from likarchive.numerics.importance import sobol
 from likarchive.sources.scanning.elimination import SEARCH_DRAWS, Space
 
 _TAIL = 1e-7
@@ -64,8 +64,8 @@ class Prior:
 def prior_of(name: str, given: Any, start: float | None) -> Prior:
     with located(place=f"nuisance {name}"):
         if given is None or isinstance(given, Sequence | np.ndarray):
-            low, high = checked_range(given, "its range")
-            return _flat(name, -math.inf if low is None else low, math.inf if high is None else high, start)
+            first, last = checked_range(None if given is None else list(given), "its range")
+            return _flat(name, -math.inf if first is None else first, math.inf if last is None else last, start)
         # Frozen distributions have ppf; scipy's newer random variables call it icdf.
         quantile: Any = getattr(given, "ppf", None) or getattr(given, "icdf", None)
         try:

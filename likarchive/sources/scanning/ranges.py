@@ -52,7 +52,9 @@ def best_fits(elimination: Elimination, axes: Sequence[Parameter], start: Mappin
     slopes: Any = getattr(elimination.model, "gradient", None)
     columns = np.append(free, np.ones(elimination.size, bool))
     gradient = slopes and (lambda rows, x: slopes(*split(rows, x))[:, columns])
-    guesses = [_guess(p, *ends, start) for p, ends in zip(itertools.compress(axes, free), ranges, strict=True)]
+    guesses = [
+        _guess(p, ends[0], ends[1], start) for p, ends in zip(itertools.compress(axes, free), ranges, strict=True)
+    ]
     results = np.full((len(fixed), 2, count), np.nan)
     names = [p.name for p in axes if p.continuous]
     with np.errstate(all="ignore"):
