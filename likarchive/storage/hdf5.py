@@ -4,6 +4,8 @@ import io
 import os
 import re
 import signal
+import struct
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import current_thread, main_thread
@@ -15,10 +17,13 @@ from h5py import h5a, h5d, h5g, h5l, h5o, h5t
 
 from likarchive.errors import LikarchiveError, PathLike, located
 from likarchive.model.ceilings import MAX_SLICES
+from likarchive.numerics.arrays import blocks
 from likarchive.storage.layout import FORMAT, check_metadata_size
 from likarchive.storage.stored import RESTORE, OpenFile
 
 _VERSIONS = "v110", "v110"  # the oldest HDF5 format in which headers and chunk indexes all carry checksums
+_NO_CACHE = {"rdcc_nslots": 1, "rdcc_nbytes": 0}  # chunks never pass through HDF5, which keeps a cache for each dataset
+_SEAL = b"likarchive"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MAKE_ONE = "Make an archive from a recipe with 'likarchive build', or from a table with 'likarchive import'"
 _GROUPS = re.compile(r"/(slices|critical)(/(0|[1-9][0-9]*))?")
@@ -41,10 +46,11 @@ def opened(path: PathLike) -> Iterator[tuple[OpenFile, h5g.GroupID]]:
             if file.read(0, len(_SIGNATURE)) != _SIGNATURE:
                 what = "is not an archive: it does not begin as HDF5 does" if file.size else "is empty, not an archive"
                 raise LikarchiveError(what, _MAKE_ONE)
-            with h5py.File(file.stream, "r") as content:
+            with h5py.File(file.stream, "r", **_NO_CACHE) as content:
                 root = h5g.open(content.id, b"/")
                 _check_format(root)
                 yield file, root
+            _check_seal(file)
         except LikarchiveError:
             raise
         # h5py turns the library's errors into all of these.
@@ -53,6 +59,26 @@ def opened(path: PathLike) -> Iterator[tuple[OpenFile, h5g.GroupID]]:
                 cause = f"the file is truncated: it has {int(lengths[1]):,} of {int(lengths[2]):,} bytes"
                 raise LikarchiveError(cause, RESTORE) from error
             raise LikarchiveError(f"the file is damaged: {str(error).strip(chr(39))}", RESTORE) from error
+
+
+def _seal(file: OpenFile, end: int) -> bytes:
+    """A checksum of every byte, to follow HDF5's own end. It covers what only other programs read."""
+    checksum = 0
+    for block in blocks(end, 1, 2**18):
+        checksum = zlib.crc32(file.read(block.start, block.stop - block.start), checksum)
+    return _SEAL + checksum.to_bytes(4, "little")
+
+
+def _check_seal(file: OpenFile) -> None:
+    """A file from another writer has no seal, and HDF5 drops it from a file that it changes."""
+    version, address_size, end = struct.unpack_from("<8xBB18xQ", file.read(0, 36))
+    if version >= 2 and address_size == 8 and 0 < file.size - end <= len(_SEAL) + 4:
+        found = file.read(end, file.size - end)
+        if found != (seal := _seal(file, end)):
+            cause = (
+                "truncated: its checksum is cut short" if seal.startswith(found) else "damaged: it fails its checksum"
+            )
+            raise LikarchiveError(f"the file is {cause}", RESTORE)
 
 
 def _check_format(root: h5g.GroupID) -> None:
@@ -143,9 +169,12 @@ def created(path: PathLike) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
         try:
             if ours:
                 signal.signal(signal.SIGINT, sink.interrupt)
-            with h5py.File(sink, "w", libver=_VERSIONS, track_order=True) as file:
+            with h5py.File(sink, "w", libver=_VERSIONS, track_order=True, **_NO_CACHE) as file:
                 yield file, sink.check
         finally:
             if ours:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
+        sink.check()
+        sink.seek(0, os.SEEK_END)
+        sink.write(_seal(OpenFile(path), sink.tell()))
         sink.check()

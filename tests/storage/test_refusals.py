@@ -161,30 +161,29 @@ def test_every_truncation_is_refused(path):
     whole = path.read_bytes()
     for length in [*range(1, 64, 5), *range(64, len(whole), 97), len(whole) - 1]:
         path.write_bytes(whole[:length])
-        refused(path, "truncated: it has" if length >= 64 else "damaged|truncated|not an archive")
+        refused(path, "is truncated: " if length >= 64 else "damaged|truncated|not an archive")
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_damage_is_refused_or_changes_nothing(path, name):
+@pytest.mark.parametrize("sealed", [True, False], ids=["as written", "without the closing checksum"])
+def test_damage_is_refused_or_changes_nothing(path, name, sealed):
     la.save(archive := SAMPLES[name](), path, force=True)
-    whole, random = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(len(name))
-    refusals = 0
-    for trial, place in enumerate(random.choice(np.flatnonzero(whole), 150)):
+    whole, random = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng([len(name), sealed])
+    whole = whole if sealed else whole[:-14]
+    places = [*random.choice(np.flatnonzero(whole), 70), *random.choice(len(whole), 20), len(whole) - 1, len(whole) - 9]
+    for trial, place in enumerate(places):
         damaged = whole.copy()
-        if trial % 3:
-            damaged[place] ^= 1 << random.integers(8)
-        else:
-            damaged[place : place + 16] = random.integers(256, size=len(damaged[place : place + 16]))
+        hit = damaged[place : place + (1 if trial % 3 else 16)]
+        hit ^= 1 << random.integers(8, size=len(hit), dtype=np.uint8)
         path.write_bytes(damaged.tobytes())
         try:
             loaded = la.load(path)
         except la.LikarchiveError as error:
             assert error.file == path
-            refusals += 1
-        else:
+        else:  # in padding, or in the dimension lists that are there for netCDF
+            assert not sealed
             assert loaded.metadata == archive.metadata
             np.testing.assert_equal(loaded.arrays(), archive.arrays())
-    assert refusals > 120  # the rest is in the heap of dimension lists, which is never read
 
 
 CAPPED = """
