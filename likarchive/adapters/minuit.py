@@ -33,6 +33,10 @@ class MinuitCost:
         if len(values) != len(self._free):
             raise LikarchiveError(f"{len(values)} values were given", f"Give one each for {', '.join(self._free)}")
         point = dict(zip(self._free, values, strict=True))
+        for name, p in self._free.items():
+            # Minuit's change of variable can overshoot an upper limit by rounding.
+            if p.high < point[name] < p.high + p.rounding[1]:
+                point[name] = p.high
         return -2 * self._archive.loglike(outside=self._outside, **self._fixed, **point)
 
     def minuit(self) -> Any:

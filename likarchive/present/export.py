@@ -13,7 +13,7 @@ from likarchive.model.archive import Archive
 from likarchive.numerics.levels import Level, parse_levels
 from likarchive.present.export_map import map_csv, map_remarks
 from likarchive.present.export_outlines import outline_rows
-from likarchive.present.export_tables import contour_tables, interval_table, limit_tables, map_tables
+from likarchive.present.export_tables import coarse_remarks, contour_tables, interval_table, limit_tables, map_tables
 from likarchive.present.summary import summarize
 from likarchive.present.tables import csv_text
 from likarchive.present.usual_limits import usual_limits
@@ -76,8 +76,7 @@ def export(
         if not any(p.continuous for p in archive.parameters):
             raise LikarchiveError("it has no continuous parameter", "Use summarize for its odds", archive.source)
         summary = summarize(archive, asked, **options)
-        coarse = {name for part in summary.slices.values() for name, each in part.estimates.items() if each.coarse}
-        notes = [f"The scan of {name} is too coarse for these results." for name in sorted(coarse)]
+        notes = coarse_remarks(summary)
         write_text(csv_text(outline_rows(summary)), path, force)
     for note in notes:
         warn(note)

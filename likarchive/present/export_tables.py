@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,11 @@ import numpy as np
 from likarchive.model.archive import Archive
 from likarchive.present.export_map import map_condition, map_remarks, nodes_of, thinned
 from likarchive.present.export_outlines import Outline, outlines
-from likarchive.present.limits import EXPECTED_FROM, Limits, method_text
+from likarchive.present.limits import Limits, method_text
 from likarchive.present.result import plain
 from likarchive.present.rounding import percent
 from likarchive.present.summary import Summary
 from likarchive.present.tables import one_line
-from likarchive.present.views import View
 from likarchive.present.wording import prior_text
 
 _KINDS = {
@@ -96,18 +95,23 @@ def _columns(rows: Sequence[Sequence[Any]]) -> dict[str, Sequence[Any]]:
     return {name: cells for name, *cells in zip(*rows, strict=True)}
 
 
+def coarse_remarks(summary: Summary) -> list[str]:
+    names = {name for part in summary.slices.values() for name, estimate in part.estimates.items() if estimate.coarse}
+    return [f"The scan of {name} is too coarse for these results." for name in sorted(names)]
+
+
 def interval_table(summary: Summary) -> DataTable:
     columns = [Column(name, None, cells) for name, cells in _columns(summary.csv_rows()).items()]
     keys = ["parameter", "result", "level", *["at"] * bool(summary.archive.conditional)]
-    estimates = next(iter(summary.slices.values())).estimates.values()
-    priors = [f"The prior is {prior_text(estimate.domain)}." for estimate in estimates if len(summary.slices) == 1]
+    estimates = [estimate for part in summary.slices.values() for estimate in part.estimates.values()]
+    priors = dict.fromkeys(f"The prior is {prior_text(estimate.domain)}." for estimate in estimates)
     description = (
         "Best fits, credible intervals and limits (CI), and Wilks intervals (CL), with a row for each piece. "
         "A row with a condition holds only under it."
     )
     return DataTable(
         "Intervals",
-        " ".join([description, *priors]),
+        " ".join([description, *priors, *coarse_remarks(summary)]),
         [column for column in columns if column.name in keys],
         [column for column in columns if column.name not in keys],
     )
@@ -116,11 +120,11 @@ def interval_table(summary: Summary) -> DataTable:
 def contour_tables(summary: Summary, rows: int) -> Iterator[DataTable]:
     for outline in outlines(summary):
         if len(outline.names) == 2 and outline.lines:
-            yield _contour_table(outline, summary.views, summary.archive, rows)
+            yield _contour_table(outline, summary, rows)
 
 
-def _contour_table(outline: Outline, views: Mapping[str, View], archive: Archive, rows: int) -> DataTable:
-    x, y = (views[name] for name in outline.names)
+def _contour_table(outline: Outline, summary: Summary, rows: int) -> DataTable:
+    archive, (x, y) = summary.archive, (summary.views[name] for name in outline.names)
     step = math.ceil(sum(map(len, outline.lines)) / rows)
     lines = [np.concatenate([line[:-1:step], line[-1:]]) for line in outline.lines]
     points = np.concatenate(lines)
@@ -133,6 +137,7 @@ def _contour_table(outline: Outline, views: Mapping[str, View], archive: Archive
         "Join the points of each line in order; a line stops where the scan does.",
         f"The prior is {outline.prior}." * bool(outline.prior),
         f"It holds only {outline.condition}." * bool(outline.condition),
+        *coarse_remarks(summary),
     ]
     dependent = [Column(y.name, y.unit, points[:, 1].tolist()), Column("line", None, numbers)]
     return DataTable(
@@ -147,15 +152,13 @@ def _contour_table(outline: Outline, views: Mapping[str, View], archive: Archive
 def limit_tables(limits: Limits) -> Iterator[DataTable]:
     assert limits.along
     header, *rows = limits.csv_rows()
-    for curve in limits.curves:
+    for curve, table in zip(limits.curves, limits.tables(), strict=True):
         own, rows = rows[: len(curve.points)], rows[len(curve.points) :]
         at, *columns = list(zip(header, *own, strict=True))[3:]
         words = ("condition", "significance", "status")
         sentences = [
             f"The {limits.key.replace('_', ' ')} on {limits.view.name} for each {limits.along} ({method_text(curve)}).",
-            f"Other parameters: {curve.nuisances}.",
-            *([f"The prior is flat in {View(curve.parameter, curve.flat).name}."] if curve.flat else []),
-            *([f"Expected limits are {EXPECTED_FROM[curve.expected_from]}."] if curve.expected_from else []),
+            *table.notes,
             "A value under within_scan holds only under its condition." * any(p.limit.conditions for p in curve.points),
         ]
         yield DataTable(

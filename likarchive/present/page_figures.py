@@ -18,7 +18,7 @@ from likarchive.present.figures import COLOURS, Q_LABEL, new_figure
 from likarchive.present.limits import Limits
 from likarchive.present.panels import Scene
 from likarchive.present.plot_curves import draw_curve, height_for, pieces_on_axis
-from likarchive.present.plot_limits import _Drawing
+from likarchive.present.plot_limits import ExclusionDrawing
 from likarchive.present.plot_regions import draw_outline, region_of
 from likarchive.present.views import View
 
@@ -126,6 +126,9 @@ def _shade(
     x, y = x[np.isfinite(x)], y[np.isfinite(y)]
     grid = (x, y, excess.T) if tuple(names) == tuple(own) else (y, x, excess)
     ax.contourf(*grid, [-1e6, 0], colors=[colour], alpha=0.1)
+    if np.isnan(excess).any():
+        unknown = ax.contourf(*grid[:2], np.isnan(grid[2]), [1e-6, 2], colors="none", hatches=["////"], zorder=0)
+        unknown.set(edgecolor="0.7", linewidth=0)
 
 
 def _bands(ax: Axes, entry: Entry, names: Sequence[str], views: Mapping[str, View]) -> None:
@@ -141,7 +144,7 @@ def limits_figure(limits: Limits, count: int, curves: Mapping[str, Any], prefix:
     """The exclusion plot of ``count`` archives. Its bands and shading go with the last."""
     assert limits.along
     figure, methods = new_figure(6.4, 4.4), len(limits.curves) // count
-    drawing = _Drawing(ax := figure.add_subplot(), limits, limits.views[limits.along])
+    drawing = ExclusionDrawing(ax := figure.add_subplot(), limits, limits.views[limits.along])
     main = limits.curves[-methods]
     with _layer(ax, f"e{count - 1}"):
         drawing.main(main)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from html import escape
 from typing import Any
 
+import numpy as np
+
 from likarchive.inference.exclusion import Limit, LimitCurve
 from likarchive.inference.results import Credible, Estimate
 from likarchive.present.export_outlines import heading, pair_priors
@@ -99,7 +101,8 @@ def _regions(entries: Sequence[Entry], names: Sequence[str], views: dict[str, Vi
             ]
             rows.append((entry, [entry.levels[contour.level], prior], cells))
     yield _table(["region", "−2 ln(Lc/Lmax)", "prior"], rows)
-    yield _note("A star is a best fit.")
+    holes = any(np.isnan(c.surface.q).any() for entry in entries for *_, c in contours_of(entry.analysis, names))
+    yield _note("A star is a best fit." + " The map is not known where it is hatched." * holes)
     for entry in entries:
         estimates = [estimate for name, estimate in entry.analysis.estimates.items() if name in names]
         if len(estimates) == 1:

@@ -41,7 +41,7 @@ def plot_limits(
     if limits.along is None:
         raise LikarchiveError("an exclusion plot needs an axis to run along", "Name it with --along")
     with styled():
-        drawing = _Drawing(axes_for(ax, 6.0, 4.4), limits, limits.views[limits.along])
+        drawing = ExclusionDrawing(axes_for(ax, 6.0, 4.4), limits, limits.views[limits.along])
         main = limits.curves[-limits.combined]
         drawing.main(main)
         for index, curve in enumerate(curve for curve in limits.curves if curve is not main):
@@ -58,7 +58,7 @@ def plot_limits(
     return figure
 
 
-class _Drawing:
+class ExclusionDrawing:
     def __init__(self, ax: Axes, limits: Limits, along: View) -> None:
         self.ax, self.limits, self.along, self.legend = ax, limits, along, Legend()
         self.shown: list[Array] = []  # every y that the window must hold

@@ -42,6 +42,15 @@ def test_minuit_finds_names_limits_and_errordef_by_itself():
     np.testing.assert_allclose(fit.errors, SIGMA, rtol=0.01)
 
 
+def test_a_best_fit_on_a_bound():
+    x = np.linspace(-0.1, 0.3, 9)
+    axis = la.Parameter("x", x, bounds=(-0.1, 0.3))
+    cost = la.MinuitCost(la.from_arrays([axis], (10 * x - 4) ** 2, experiment="A", nuisances="none"))
+    assert cost(-0.1 + (0.3 + 0.1)) == pytest.approx(0, abs=1e-9)  # which rounds to more than 0.3
+    assert cost(0.31) == np.inf
+    assert cost.minuit().migrad().minos().merrors["x"].lower == pytest.approx((1 - np.sqrt(2)) / 10, rel=0.01)
+
+
 def test_fixed_parameters_pick_a_slice():
     fit = la.MinuitCost(SAMPLES["labels"](), {"ordering": "invertée"}).minuit().migrad().hesse()
     assert fit.limits["delta"] == (-np.inf, np.inf)

@@ -140,7 +140,7 @@ def test_a_cut_scan_never_shows_a_bare_limit():
     summary = la.summarize(counted(stop=12), 0.9)
     text = Markup(page({"a.h5": summary.archive}, [summary], [], [])).text
     limit = summary.analysis.estimates["S"].credible[0].upper_limit
-    after = re.findall(rf"{limit:.2f}(.{{0,40}})", text)
+    after = re.findall(rf"{limit:.2f}(?!e)(.{{0,40}})", text)
     assert len(after) >= 3
     assert all("if S lies in [0, 12]" in words for words in after)
 
