@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 from scipy.special import log_ndtr, roots_legendre
 
 from likarchive.numerics.arrays import Array, blocks
@@ -18,6 +19,32 @@ _CORE = 2.0  # nodes lie evenly within this many widths of the peak, and geometr
 _FAR = 300.0  # widths: where an integral with no bound and no prior stops
 
 
+def _hidden_walls(land: Landscape, fit: Fit, sigma: Array) -> Array:
+    """Bounds, low and high for each problem, that the cost has set by being infinite beyond them; else infinities."""
+    count, size = fit.x.shape
+    walls = np.full((2, count, size), np.inf) * [[[-1]], [[1]]]
+    ends = fit.x + 0.999 * (np.clip(fit.x + np.sign(walls) * 6 * sigma, land.low, land.high) - fit.x)
+
+    def excluded(row: Array, axis: Array, value: Array, shift: Array | float = 0.0) -> Array:
+        x = (fit.x[row] + shift * sigma[row]).clip(ends[0, row], ends[1, row])
+        x[np.arange(len(row)), axis] = value
+        return land.cost(row, x) == np.inf
+
+    side, row, axis = np.nonzero(np.isfinite(ends))
+    beyond = excluded(row, axis, ends[side, row, axis])
+    side, row, axis = side[beyond], row[beyond], axis[beyond]
+    inner, outer = fit.x[row, axis], ends[side, row, axis]
+    for _ in range(30 if len(row) else 0):
+        middle = (inner + outer) / 2
+        beyond = excluded(row, axis, middle)
+        inner, outer = np.where(beyond, inner, middle), np.where(beyond, middle, outer)
+    # A wall that moves with the other variables is no bound.
+    turns = np.cos(np.arange(1, size + 1))
+    fixed = excluded(row, axis, outer, turns) & excluded(row, axis, outer, -turns)
+    walls[side[fixed], row[fixed], axis[fixed]] = inner[fixed]
+    return walls
+
+
 def laplace(land: Landscape, fit: Fit, walls: Array) -> Array:
     """Biller and Oser's Eq. 21, less what the Gaussian holds beyond the two rows of ``walls``. NaN without a peak."""
     size = fit.x.shape[1]
@@ -27,7 +54,9 @@ def laplace(land: Landscape, fit: Fit, walls: Array) -> Array:
     # From a minimum on a bound, the Gaussian's own peak lies outside.
     slope = np.where((fit.x == land.low) | (fit.x == land.high), fit.gradient, 0)
     shift = -(covariance * slope[:, None]).sum(2)
-    a, b = ((walls[:, None] - fit.x) / fit.width - shift) / np.sqrt(covariance.diagonal(0, 1, 2))
+    sigma = np.sqrt(covariance.diagonal(0, 1, 2))
+    hidden = _hidden_walls(land, fit, np.nan_to_num(sigma) * fit.width)
+    a, b = ((hidden.clip(*walls) - fit.x) / fit.width - shift) / sigma
     upper, lower = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
     inside = upper + np.log1p(-np.exp(lower - upper))
     volume = np.log(fit.width) + np.log(2 * np.pi / curvatures) / 2 + inside
@@ -61,13 +90,15 @@ def quadrature(land: Landscape, fit: Fit, reach: Array, tolerance: float) -> tup
     endless = np.isinf(reach)
     low = np.where(endless[0], fit.x - _FAR * sigma, np.minimum(reach[0], fit.x - 6 * sigma)).clip(land.low)
     high = np.where(endless[1], fit.x + _FAR * sigma, np.maximum(reach[1], fit.x + 6 * sigma)).clip(None, land.high)
+    low, high = _hidden_walls(land, fit, sigma).clip(low, high)
     mass, change, doubt = np.full((3, count), np.nan)
     todo = np.arange(count)
     for order in ORDERS[size]:
         for block in blocks(len(todo), order**size, 2**17):
             rows = todo[block]
             x, z, weights = _nodes(order, fit.x[rows], factor[rows], low[rows], high[rows])
-            values = np.exp(fit.cost[rows, None] - land.at(rows, x)) * weights
+            costs = land.at(rows, x)
+            values = np.exp(fit.cost[rows, None] - costs) * weights
             total = np.nansum(values, axis=1)
             # Where the function failed, the Gaussian stands in to tell whether that matters.
             lost = np.where(np.isnan(values), np.exp(-(z**2).sum(2) / 2) * weights, 0)
@@ -76,9 +107,19 @@ def quadrature(land: Landscape, fit: Fit, reach: Array, tolerance: float) -> tup
                 outermost = ((offset < -_FAR / 3) & endless[0]) | ((offset > _FAR / 3) & endless[1])
                 lost += np.where(outermost.any(2), np.nan_to_num(values), 0)
             change[rows], mass[rows] = 2 * np.abs(np.log(total / mass[rows])), total
+            change[rows] += _beside_walls(values, costs == np.inf, (order,) * size) / total
             doubt[rows] = 2 * lost.sum(1) / total
         todo = todo[~(change[todo] < tolerance / 5)]
     return fit.cost - np.log(mass) - np.log(factor.diagonal(0, 1, 2)).sum(1), change + doubt
+
+
+def _beside_walls(values: Array, excluded: Array, shape: tuple[int, ...]) -> Array | float:
+    """The error from nodes next to an excluded one. Across such a jump, two orders can agree by chance."""
+    if not excluded.any():
+        return 0.0
+    excluded = excluded.reshape(-1, *shape)
+    beside = binary_dilation(excluded, np.ones((1,) + (3,) * len(shape), bool)).reshape(values.shape)
+    return np.sqrt(np.nansum((values * beside) ** 2, axis=1))
 
 
 def _nodes(order: int, centre: Array, factor: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:

@@ -49,7 +49,6 @@ def read(request: Request) -> Reading:
         warn(note)
     found["method"] |= {"chains": len(tables), "burn_in": options.get("burn_in", 0)}
     found["notes"] += notes
-    grid = grid.resampled({p.name: p.values for p in parameters if len(p.values)})
     return Reading([grid], found, [*chains.paths, *chains.side_files])
 
 

@@ -217,3 +217,24 @@ def test_importance_sampling_adapts_where_the_peak_misleads():
     exact = 10 * integrated(lambda z, s: np.exp(-s * np.hypot(z, 0.01) - z * z / 2), x, -9, 9, [0])
     archive = scanned(log_likelihood, x, {f"a{i}": stats.norm() for i in range(10)}, vectorized=True)
     assert archive.m2lnl == pytest.approx(exact, abs=0.015)
+
+
+@pytest.mark.parametrize("method", ["marginalize", "laplace"])
+@pytest.mark.parametrize("others", [0, 1, 2])
+def test_a_bound_that_the_function_sets_with_minus_infinity(method, others):
+    def log_likelihood(x, b, **rest):
+        return np.where(b < 0, -np.inf, -((b - x) ** 2) / 2 + b * sum(rest.values()) / 9)
+
+    x, priors = np.linspace(0.5, 3, 6), {f"a{i}": stats.norm() for i in range(others)}
+    hidden, declared = (
+        scanned(log_likelihood, x, {**priors, "b": prior}, method, vectorized=True).m2lnl
+        for prior in (stats.norm(), stats.truncnorm(0, np.inf))
+    )
+    assert hidden == pytest.approx(declared, abs=1e-3)
+
+
+def test_a_slanted_wall_is_integrated_within_the_stated_error():
+    x, priors = np.linspace(-1.5, 0.5, 9), {"a": stats.norm(), "b": stats.norm()}
+    archive = scanned(lambda x, a, b: np.where(a + 0.7 * b < x, -np.inf, 0), x, priors, vectorized=True)
+    exact = zeroed(-2 * stats.norm.logsf(x / np.hypot(1, 0.7)))
+    assert archive.m2lnl == pytest.approx(exact, abs=2 * archive.metadata["method"]["error"])

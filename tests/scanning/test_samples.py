@@ -113,6 +113,15 @@ def test_resampled_rows_do_not_count_as_new_ones(rng):
     assert len(credible(archive, 0.68)["intervals"]) == 1
 
 
+def test_nested_samples_that_span_a_wide_prior(rng):
+    volumes = np.exp(-np.cumsum(rng.exponential(1 / 2000, 50_000)))
+    radii, angles = 1000 * np.sqrt(volumes), rng.uniform(0, 2 * np.pi, 50_000)
+    weights = volumes * np.exp(-(radii**2) / 2)
+    archive = mapped(radii * np.cos(angles), la.Parameter("x", np.linspace(-4, 4, 33)), weights=weights)
+    assert archive.m2lnl.shape == (33,)
+    assert credible(archive, "1sigma")["intervals"] == [pytest.approx([-1, 1], abs=0.06)]
+
+
 def test_marginals_share_their_samples(rng):
     samples = {name: rng.normal(size=20_000) for name in "xyz"}
     maps = la.marginals_from_samples(samples, list("xyz"), experiment="Test", sampled_flat_in="linear")

@@ -149,6 +149,11 @@ def test_the_progress_bar_is_shown_on_request(capsys, monkeypatch):
     assert "100%" in capsys.readouterr().err
 
 
+def test_a_function_that_removes_its_own_nuisances_says_so():
+    assert scanned(lambda x: -x * x).metadata["nuisances"] == "none"
+    assert scanned(lambda x: -x * x, nuisances="profiled").metadata["nuisances"] == "profiled"
+
+
 def unreachable(**_):
     pytest.fail("the work began before the input was refused")
 
@@ -157,7 +162,7 @@ def unreachable(**_):
     ("function", "options", "message"),
     [
         (unreachable, {"method": "marginalise"}, "Did you mean 'marginalize'"),
-        (unreachable, {"nuisances": "marginalized"}, "names to their priors"),
+        (unreachable, {"nuisances": ["b"]}, "names to their priors"),
         (unreachable, {"nuisances": {"b": 5}}, "nuisance b: 5 is not a continuous"),
         (unreachable, {"nuisances": {"b": stats.norm}}, "not a continuous"),
         (unreachable, {"nuisances": {"b": stats.poisson(3)}}, "not a continuous"),

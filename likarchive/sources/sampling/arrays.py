@@ -80,7 +80,8 @@ def _estimator(
 
     def archive(group: Sequence[str]) -> Archive:
         grid, found = binned.map_of(group)
-        found["notes"] = [*metadata.get("notes", ()), *found["notes"]]
+        own = metadata.get("notes", [])
+        found["notes"] = own + found["notes"] if isinstance(own, list) else own  # the schema refuses anything else
         described = {"nuisances": "marginalized", "datasets": [fingerprint], **metadata, **found}
         return new_archive([grid], described, {"name": "from_samples"})
 

@@ -84,7 +84,7 @@ class Samples:
         return kernel_for(halves, covariance_of(halves.sum(0), self._wraps(names)))
 
     def _resolved(self, names: Sequence[str]) -> tuple[Array, Array]:
-        """A histogram in halves and its kernel, with cells that are narrower than the kernel as far as there is room."""
+        """A histogram in halves and its kernel, with cells narrower than the kernel as far as there is room."""
         fewest, most = _BITS[len(names)]
         per_width = 3 if len(names) == 1 else 1.5
         bits = (
@@ -134,7 +134,8 @@ class Samples:
         )
         described = {"method": {**method, "error": float(f"{peak_error:.2g}")}, "notes": [note], "max_level": level}
         grid = self._on_nodes(names, np.where(known, -2 * np.log(density), np.nan))
-        return grid, described | ({"posterior": True} if self._posterior else {})
+        asked = {name: nodes for name in names if len(nodes := self._axes[name].parameter.values)}
+        return grid.resampled(asked), described | ({"posterior": True} if self._posterior else {})
 
     def _on_nodes(self, names: Sequence[str], q: Array) -> Map:
         parameters = []

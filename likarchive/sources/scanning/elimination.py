@@ -1,6 +1,6 @@
 """Taking the nuisances out of a model at some points of a map. This is the work that is sent to a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -129,7 +129,8 @@ class Elimination:
         if self.method == "profile":
             return np.where(fit.converged, fit.cost, np.nan), np.zeros(len(owners))
         if self.method == "laplace":
-            return marginals.laplace(land, fit, self.space.walls), np.zeros(len(owners))
+            by_mode = replace(land, cost=lambda modes, x: land.cost(owners[modes], x))
+            return marginals.laplace(by_mode, fit, self.space.walls), np.zeros(len(owners))
         # An integral needs the fit only as a guide; its own error decides.
         shared = marginals.partitioned(land, owners, fit)
         if self.technique == "quadrature":

@@ -29,7 +29,7 @@ def scan(
     log_likelihood: Callable[..., Any],
     parameters: Sequence[Parameter] | Mapping[str, ArrayLike],
     *,
-    nuisances: Mapping[str, Any] | None = None,
+    nuisances: Mapping[str, Any] | str | None = None,
     method: str = "marginalize",
     experiment: str,
     vectorized: bool = False,
@@ -50,6 +50,7 @@ def scan(
     gives each a scipy distribution or a flat ``(low, high)``, which the function must not include again. ``method`` is
     ``"marginalize"``, ``"laplace"`` (right where they are nearly Gaussian) or ``"profile"``. Those in ``keep`` become
     axes instead. Those in ``shared`` are recorded as absorbed, so that a combination refuses to count them twice.
+    For a function that removes its own nuisances, say how: ``nuisances="profiled"`` or ``"marginalized"``.
 
     With ``vectorized`` the function takes and returns equally long vectors. ``start`` holds guesses for the fits, and
     ``tolerance`` is the error in q to aim for. ``executor`` is one from ``concurrent.futures`` or a Dask client, and
@@ -59,6 +60,8 @@ def scan(
         raise LikarchiveError(f"'{method}' is not a method", choices(method, METHODS))
     if not number(tolerance, "tolerance") > 0 or not isinstance(seed, int | np.integer) or seed < 0:
         raise LikarchiveError("tolerance must be positive, and seed a whole number from 0", "Check them")
+    if isinstance(nuisances, str):
+        metadata["nuisances"], nuisances = nuisances, None
     if not isinstance(nuisances, Mapping | None) or len(nuisances or ()) > MAX_NUISANCES:
         raise LikarchiveError(
             f"nuisances must map up to {MAX_NUISANCES:,} names to their priors",
@@ -98,6 +101,7 @@ def scan(
     found = findings.metadata(elimination)
     if described:
         found["method"]["nuisances"] = described
+    found["nuisances"] = metadata.get("nuisances", found["nuisances"])
     found["notes"] = [*metadata.get("notes", ()), *found["notes"]]
     return new_archive(maps, metadata | found, {"name": "scan"})
 
