@@ -14,9 +14,9 @@ source:
     background: 4.5
     background_error: 0.6
     exposure: 30.0  # tonne-years
-    slices: [15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 1000]
+    slices: [15, 18, 22, 27, 33, 40, 50, 70, 100, 150, 200, 300, 500, 1000]
     # Events per cm^2 and tonne-year, for each mass
-    signal: [6.43e42, 5.11e43, 1.46e44, 2.70e44, 5.21e44, 7.19e44, 9.44e44, 1.04e45, 9.56e44, 7.74e44, 5.54e44,
-      3.51e44, 1.83e44]
+    signal: [5.68e42, 2.29e43, 6.87e43, 1.51e44, 2.57e44, 3.65e44, 4.71e44, 5.61e44, 5.61e44, 4.85e44, 4.12e44,
+      3.10e44, 2.04e44, 1.09e44]
     asimov: true
     toys: 1000

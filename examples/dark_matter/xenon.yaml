@@ -1,6 +1,6 @@
 experiment: Toy xenon
 title: A made-up search for WIMP-nucleon scattering
-description: The yields are those of an exponential recoil spectrum above 5 keV. No number here is a measurement.
+description: The yields are those of an exponential recoil spectrum above 4 keV. No number here is a measurement.
 license: CC0-1.0
 nuisances: marginalized
 datasets: [toy-xenon/run1]
@@ -14,9 +14,9 @@ source:
     background: 11.0
     background_error: 1.5
     exposure: 1.0  # tonne-years
-    slices: [6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, 100, 150, 200, 300, 500, 1000]
+    slices: [7, 8, 10, 12, 15, 18, 22, 27, 33, 40, 50, 70, 100, 150, 200, 300, 500, 1000]
     # Events per cm^2 and tonne-year, for each mass
-    signal: [1.89e38, 1.77e40, 3.54e41, 1.32e43, 1.01e44, 5.85e44, 2.55e45, 5.45e45, 8.58e45, 1.43e46, 1.89e46,
-      2.51e46, 2.78e46, 1.97e46, 1.52e46, 1.04e46, 6.32e45, 3.19e45]
+    signal: [5.10e41, 5.72e42, 1.06e44, 5.54e44, 2.29e45, 5.17e45, 9.90e45, 1.59e46, 2.19e46, 2.71e46, 3.16e46,
+      3.44e46, 3.27e46, 2.73e46, 2.28e46, 1.68e46, 1.09e46, 5.72e45]
     asimov: true
     toys: 1000

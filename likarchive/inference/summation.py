@@ -8,14 +8,13 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError
 from likarchive.model.ceilings import check_cells
-from likarchive.model.map import LAYERS, Map
+from likarchive.model.map import CELLS_IN_SUPPORT, LAYERS, Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import LAZY_CELLS, SLAB_CELLS, Array, LazyArray, Values, lowest, others, taken
 from likarchive.numerics.interpolant import EXCLUDED, UNKNOWN, Interpolant
 from likarchive.numerics.refinement import subdivided
 
 Nodes = dict[str, Array]
-_CELLS_IN_SUPPORT = {1: 128, 2: 64, 3: 36}
 _FEW_CELLS = 16  # enough above three axes, and where the inputs share their nodes and nothing was interpolated
 _ERROR = 0.005  # in q, where the likelihood is high
 _REFINED_CELLS = 2_000_000  # where refinement by error stops
@@ -61,7 +60,7 @@ class Sum:
             interpolated |= mixed
         total = self.on(nodes)
         dimensions = sum(p.continuous for p in self.common.values())
-        cells = _CELLS_IN_SUPPORT.get(dimensions, _FEW_CELLS) if interpolated else _FEW_CELLS
+        cells = CELLS_IN_SUPPORT.get(dimensions, _FEW_CELLS) if interpolated else _FEW_CELLS
         for _ in range(12 if free else 0):
             finer = {name: x for name, x in total.finer_nodes(cells).items() if name in free}
             if not finer and interpolated and dimensions <= 3:

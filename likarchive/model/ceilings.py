@@ -1,4 +1,4 @@
-"""Size limits, all far above real use. docs/limits.md lists them."""
+"""Size limits, all far above real use. docs/format.md lists them."""
 
 import math
 from collections.abc import Iterable

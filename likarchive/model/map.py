@@ -20,7 +20,7 @@ from likarchive.numerics.resampling import resample
 Rule = Callable[[Parameter, Array, int, bool], Array]
 LAYERS = ("q", "asimov", "toys")
 LARGE_CELLS = 4_000_000  # beyond this a map is reduced on its stored nodes
-_CELLS_IN_SUPPORT = {1: 128, 2: 64, 3: 36}
+CELLS_IN_SUPPORT = {1: 64, 2: 64, 3: 36}  # along each axis, by the number of continuous axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +220,7 @@ class Map:
 
     def zoomed(self) -> "Map":
         """The same function on nodes that are closer where the probability lies (up to three continuous axes)."""
-        cells = _CELLS_IN_SUPPORT.get(sum(p.continuous for p in self.parameters))
+        cells = CELLS_IN_SUPPORT.get(sum(p.continuous for p in self.parameters))
         # Only reducing gains from it, and a single axis is never reduced.
         return self.resampled(self.finer_nodes(cells)) if cells and len(self.names) > 1 and not self.large else self
 
