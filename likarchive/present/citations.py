@@ -38,7 +38,8 @@ def _verbatim(text: str) -> str:
 def bibtex(lineage: Iterable[Mapping[str, Any]]) -> str:
     """One entry for each reference, and one for each original archive that has none."""
     entries: dict[str, dict[str, str]] = {}
-    for archive in lineage:
+    # A combination repeats its inputs' references, which must be credited to the originals.
+    for archive in sorted(lineage, key=lambda each: bool(each["inputs"])):
         experiment = _text(archive["experiment"])
         title = f": {_text(archive['title'])}" if archive.get("title") else ""
         shared = {"author": f"{{{experiment}}}", "note": f"Likelihood map{title}"}

@@ -15,7 +15,7 @@ from likarchive.present.tables import Table
 from likarchive.storage.reading import load
 
 _DEEPEST_INDENT = 8
-_SHOWN_ELSEWHERE = ("parameters", "provenance", "critical", "combination", "offset")
+_SHOWN_ELSEWHERE = ("parameters", "provenance", "critical", "combination", "offset", "notes")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,12 @@ class Info(Result):
         holds += [f"a {percent(c.level)} threshold for {' and '.join(c.parameters)}" for c in self.archive.critical]
         facts.update(holds=holds, made_with=f"likarchive {content['written_by']}", digest=content["digest"])
         return [
-            Table(metadata["experiment"], ["key", "value"], [[key, _words(value)] for key, value in facts.items()]),
+            Table(
+                metadata["experiment"],
+                ["key", "value"],
+                [[key, _words(value)] for key, value in facts.items()],
+                metadata.get("notes", ()),
+            ),
             Table(
                 "Axes", ["parameter", "unit", "nodes", "range", "properties"], list(map(_axis, content["parameters"]))
             ),
@@ -88,8 +93,14 @@ class Info(Result):
             indent = "| " * (depth - 1) + "+ " * bool(depth) if depth <= _DEEPEST_INDENT else f"(depth {depth}) "
             cited = [entry.get("title"), *entry.get("references", ()), entry.get("license")]
             citation = "as above" if repeated else "; ".join(filter(None, cited))
-            rows.append([indent + entry["experiment"], entry["operation"]["name"], entry["digest"][:16], citation])
+            rows.append([indent + entry["experiment"], _step(entry), entry["digest"][:16], citation])
         return Table("Provenance", ["archive", "made by", "digest begins", "citation"], rows)
+
+
+def _step(entry: Mapping[str, Any]) -> str:
+    """How an archive was made, with the options (such as overrides) of a step that changed other archives."""
+    options = {key: value for key, value in entry["operation"].items() if key != "name" and value and entry["inputs"]}
+    return entry["operation"]["name"] + f" ({_words(options)})" * bool(options)
 
 
 def _axis(keys: Mapping[str, Any]) -> list[str]:

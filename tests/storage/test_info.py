@@ -55,6 +55,11 @@ def test_the_tree_cites_each_input_in_its_place():
     assert rows[2][2:] == [a.digest[:16], "First; arXiv:1405.5010"]
 
 
+def test_an_override_shows_in_the_tree():
+    twice = la.combine([LINE, LINE], allow=["digest"])
+    assert "digest" in la.info(twice).provenance_table().rows[0][1]
+
+
 def test_deep_and_shared_ancestry_stays_linear(tmp_path):
     archive = derived("Top", LINE)
     metadata = archive.metadata
@@ -92,7 +97,7 @@ def test_identifiers_are_found_in_references(reference, eprint, doi, url):
 def entries(cli):
     a = derived("A & B}", title="<b>50% & $x_1 {", references=["arXiv:1405.5010", r"\input{x} } Müller", "日本"])
     b = derived("C", references=["https://arxiv.org/abs/1405.5010", "doi:10.1000/x_y", "中国"])
-    la.save(derived("All", a, b, LINE), "all.h5")
+    la.save(derived("All", a, b, LINE, references=["arXiv:1405.5010"]), "all.h5")
     cli("info", "all.h5", "--bibtex", "-o", "all.bib")
     assert cli("info", "all.h5", "--bibtex").stdout == Path("all.bib").read_text()
     return Path("all.bib").read_text().split("\n\n")
