@@ -26,6 +26,7 @@ class Outline:
     names: tuple[str, ...]
     lines: Sequence[Array]
     condition: str
+    swapped: str | None = None  # the one of a pair that has its other prior
 
 
 def outlines(summary: Summary) -> Iterator[Outline]:
@@ -51,16 +52,25 @@ def pair_priors(analysis: Analysis, names: Sequence[str], swapped: str | None = 
 
 def _contours(region: Region, analysis: Analysis, views: dict[str, View]) -> Iterator[tuple[Any, ...]]:
     groups = [
-        ("alternative_prior" if name else "credible", pair_priors(analysis, region.names, name), contours)
+        ("alternative_prior" if name else "credible", pair_priors(analysis, region.names, name), contours, name)
         for name, contours in [(None, region.credible), *region.alternatives.items()]
     ]
-    for kind, prior, contours in [*groups, ("wilks", "", region.wilks), ("calibrated", "", region.calibrated)]:
+    groups += [("wilks", "", region.wilks, None), ("calibrated", "", region.calibrated, None)]
+    for kind, prior, contours, swapped in groups:
         for contour in contours:
             lines = [
                 np.column_stack([views[name].value(x) for name, x in zip(region.names, line.T, strict=True)])
                 for line in contour.outlines()
             ]
-            yield kind, prior, contour.level, region.names, lines, str(condition_text(contour.conditions, views))
+            yield (
+                kind,
+                prior,
+                contour.level,
+                region.names,
+                lines,
+                str(condition_text(contour.conditions, views)),
+                swapped,
+            )
 
 
 def _ends(estimate: Estimate, views: dict[str, View]) -> Iterator[tuple[Any, ...]]:

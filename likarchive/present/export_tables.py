@@ -131,7 +131,7 @@ def _contour_table(outline: Outline, summary: Summary, rows: int) -> DataTable:
     numbers = [number for number, line in enumerate(lines, 1) for _ in line]
     at = f"{archive.conditional.name} = {outline.at}" if archive.conditional else ""
     given = " and ".join(filter(None, [at, outline.given]))
-    what = f"{percent(outline.level)} {_KINDS[outline.kind]}"
+    what = f"{percent(outline.level)} {_KINDS[outline.kind]}" + f" of {outline.swapped}" * bool(outline.swapped)
     sentences = [
         f"The boundary of the region in {x.name} and {y.name} ({what}){f', given {given}' * bool(given)}.",
         "Join the points of each line in order; a line stops where the scan does.",
@@ -141,7 +141,7 @@ def _contour_table(outline: Outline, summary: Summary, rows: int) -> DataTable:
     ]
     dependent = [Column(y.name, y.unit, points[:, 1].tolist()), Column("line", None, numbers)]
     return DataTable(
-        f"Contour {what}: {x.name}, {y.name}{f' ({given})' * bool(given)}",
+        f"Contour {what}{f' ({given})' * bool(given)}: {x.name}, {y.name}",  # the site cuts names short
         " ".join(filter(None, sentences)),
         [Column(x.name, x.unit, points[:, 0].tolist())],
         [*dependent, Column("condition", None, [outline.condition] * len(points))],

@@ -2,7 +2,8 @@
 
 import io
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -20,6 +21,9 @@ from likarchive.sources.text import check_size, expansion_limit, read_bytes
 MAX_ENTRIES = 100_000_000
 _TREES = ("TTree", "TNtuple", "ROOT::RNTuple")
 _READABLE = ("TH1", "TH2", "TH3", "TProfile", "TGraph", *_TREES)
+_CPP_NAME = re.compile(r"[\w:<>,*& -]*", re.ASCII)
+_PLAIN_LEAVES = {f"TLeaf{kind}" for kind in "BSILGFDO"}
+_AGAIN = "Fetch or write the file again"
 _FAILED = (9990, 9999)  # what Combine writes for deltaNLL when the likelihood cannot be evaluated
 _NEGLIGIBLE = 0.1  # a difference in q
 
@@ -31,6 +35,7 @@ def read(request: Request) -> Reading:
         if not data.startswith(b"root"):
             raise LikarchiveError("is not a ROOT file", "For a text table, use the source 'table'")
         with _unpacking(), uproot.open(io.BytesIO(data)) as file:
+            _check_descriptions(file.file.streamers)
             keys = dict(_keys(file))
             name = _chosen(keys, source.options.get("object"))
             check_size(keys[name].data_uncompressed_bytes, expansion_limit(len(data)), source.path)
@@ -48,7 +53,16 @@ def _unpacking() -> Iterator[None]:
         raise
     except Exception as error:  # uproot has no base class for what a damaged file raises
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]:.200}"
-        raise LikarchiveError(f"cannot be read as a ROOT file ({cause})", "Fetch or write the file again") from error
+        raise LikarchiveError(f"cannot be read as a ROOT file ({cause})", _AGAIN) from error
+
+
+def _check_descriptions(streamers: Mapping[str, Mapping[int, Any]]) -> None:
+    """Uproot builds Python classes from a file's descriptions of its C++ ones, so those may hold only C++ names."""
+    for name, versions in streamers.items():
+        elements = [element for streamer in versions.values() for element in streamer.elements]
+        for word in (name, *(word for element in elements for word in (element.name, element.typename))):
+            if not _CPP_NAME.fullmatch(word):
+                raise LikarchiveError(f"its class descriptions hold {word!r:.60}, which is no C++ name", _AGAIN)
 
 
 def _keys(directory: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -138,9 +152,14 @@ def _tree(source: FileSource, tree: Any) -> list[Map]:
 
     @cache
     def branch(name: str) -> Array:
-        column = np.asarray(tree[name].array(library="np"))
+        # For other kinds of leaf, uproot would evaluate text from the file to find their type.
+        leaves = tree[name].member("fLeaves") if hasattr(tree[name], "member") else ()
+        plain = all(leaf.classname in _PLAIN_LEAVES for leaf in leaves)
+        column = np.asarray(tree[name].array(library="np") if plain else None)
         if column.ndim != 1 or column.dtype.kind not in "fiub":
-            raise LikarchiveError(f"the branch '{name}' does not hold one number in each entry", "Check 'columns'")
+            raise LikarchiveError(
+                f"the branch '{name}' does not hold one plain number in each entry", "Check 'columns'"
+            )
         return _exact(column)
 
     if not {"deltaNLL", "quantileExpected"} <= set(names):

@@ -117,3 +117,11 @@ def test_the_extra_is_named(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "uproot", None)
     with pytest.raises(LikarchiveError, match=r"pip install.*\[root\]"):
         read(file, None, "x", "root")
+
+
+def test_class_descriptions_may_hold_only_cpp_names(file):
+    with uproot.recreate(file, compression=None) as out:
+        out["h"] = PARABOLA, EDGES
+    file.write_bytes(file.read_bytes().replace(b"fBarWidth", b"fBar'idth"))
+    with pytest.raises(LikarchiveError, match=r"no C\+\+ name"):
+        read(file, None, "x", "root")
