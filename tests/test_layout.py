@@ -14,7 +14,8 @@ import likarchive as la
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(la.__file__).parent
 ROWS = [
-    {"cli", "adapters", "__main__", "__init__"},
+    {"__main__", "__init__"},
+    {"cli", "adapters"},
     {"workflows"},
     {"present", "sources"},
     {"inference", "storage"},
@@ -39,7 +40,7 @@ def test_a_folder_imports_only_from_the_rows_below_it():
         own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for name in imported(file):
             package, other, *_ = [*name.split("."), "__init__"]
-            if package == "likarchive" and other != own and not (ROW[own] == 0 and other in ("__init__", "cli")):
+            if package == "likarchive" and other != own and not (ROW[own] == 1 and other == "__init__"):
                 assert ROW[other] > ROW[own], f"{file} imports {name}"
 
 

@@ -184,7 +184,7 @@ class Archive:
         for index, part in enumerate(parts):
             yield self.conditional.at(index), part
 
-    def loglike(self, *, outside: str | float = "error", **point: Any) -> Any:
+    def loglike(self, /, *, outside: str | float = "error", **point: Any) -> Any:
         """ln(L/Lmax), with any constraints, at scalars or arrays given by parameter name.
 
         It is -inf outside the physical bounds and never NaN. Where the map is not known, ``outside`` decides:

@@ -17,7 +17,7 @@ from likarchive.model.units import radians
 from likarchive.numerics.arrays import Array
 
 Range = tuple[float | None, float | None]
-_RESERVED = {"m2lnl", "asimov", "toys", "toy", "critical", "slices", "threshold"}
+_RESERVED = {"m2lnl", "asimov", "toys", "toy", "critical", "slices", "threshold", "outside"}
 _WRAP = 5  # nodes repeated past each end of a periodic axis: as many as a slope depends on
 
 

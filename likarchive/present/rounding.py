@@ -6,6 +6,11 @@ from collections.abc import Sequence
 from likarchive.present.tables import Typeset
 
 
+def magnitude(value: float) -> int:
+    """The power of ten of the first digit, once ``value`` is rounded to three."""
+    return int(f"{value:.2e}".split("e")[1])
+
+
 def last_digit(error: float) -> int:
     """The power of ten of the last digit that the PDG rule keeps for this error."""
     mantissa, exponent = f"{error:.2e}".split("e")
@@ -16,7 +21,7 @@ def last_digit(error: float) -> int:
 def rounded(values: Sequence[float], digit: int) -> tuple[list[str], int]:
     """``values`` down to the place ``10**digit``, and the power of ten taken out of all of them."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
-    power = max(int(f"{largest:.2e}".split("e")[1]), digit) if largest else 0
+    power = max(magnitude(largest), digit) if largest else 0
     power = 0 if -3 <= power <= 4 else power
     places = power - digit
     return [f"{round(value / 10.0**power, places) + 0.0:.{max(places, 0)}f}" for value in values], power
@@ -28,7 +33,12 @@ def number(value: float | None, digits: int = 3) -> Typeset:
         return Typeset("-", "--") if value is None or math.isnan(value) else Typeset(str(value), _infinity(value))
     if value == 0:
         return Typeset("0", "$0$")
-    (text,), power = rounded([value], int(f"{value:.{digits - 1}e}".split("e")[1]) - digits + 1)
+    return to_digit(value, int(f"{value:.{digits - 1}e}".split("e")[1]) - digits + 1)
+
+
+def to_digit(value: float, digit: int) -> Typeset:
+    """``value`` down to the place ``10**digit``."""
+    (text,), power = rounded([value], digit)
     return Typeset(f"{text}e{power}", rf"${text}\times10^{{{power}}}$") if power else Typeset(text, f"${text}$")
 
 

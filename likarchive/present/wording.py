@@ -9,7 +9,7 @@ import numpy as np
 from likarchive.inference.curve import Interval, OpenInterval
 from likarchive.inference.domain import Domain
 from likarchive.inference.results import Conditions, Contour, Credible, Estimate
-from likarchive.present.rounding import last_digit, number, percent, rounded
+from likarchive.present.rounding import last_digit, magnitude, number, percent, rounded, to_digit
 from likarchive.present.tables import Typeset, latex_text
 from likarchive.present.views import View
 
@@ -50,9 +50,8 @@ def value_text(value: float | None, pieces: Sequence[OpenInterval]) -> Typeset:
         return number(value)
     if abs(value) < 1e-9 * extent and min(ends) < 0:
         return number(0)
-    size = math.floor(math.log10(abs(value))) - math.floor(math.log10(extent))
     # The low end of a positive range can be decades below its extent, and keeps three digits of its own.
-    return number(value, max(3 + size, 3 if min(ends) >= 0 else 1))
+    return to_digit(value, min(magnitude(extent) - 2, magnitude(value) - 2 * (min(ends) >= 0)))
 
 
 def range_text(ends: Interval) -> str:
