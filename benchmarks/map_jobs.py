@@ -43,6 +43,20 @@ def scipy_summary(x, y, q, points, levels=(ONE_SIGMA, 0.95)):
     return numbers
 
 
+def careful_summary(x, y, q, levels=(ONE_SIGMA, 0.95)):
+    """The same from a far smaller grid, by refining the marginals and profiles again in one dimension."""
+    fine = np.linspace(x[0], x[-1], 600), np.linspace(y[0], y[-1], 600)
+    q = interpolate.RectBivariateSpline(x, y, q)(*fine)
+    numbers, likelihood = list(sorted_thresholds(q, levels)), np.exp(-q / 2)
+    for axis, values in enumerate(fine):
+        finer = np.linspace(values[0], values[-1], 50_000)
+        curves = -2 * np.log(likelihood.sum(1 - axis)), q.min(1 - axis)
+        marginal, profile = (np.interp(finer, values, curve - curve.min()) for curve in curves)
+        cuts = (marginal, sorted_thresholds(marginal, levels)), (profile, stats.chi2.ppf(levels, 1))
+        numbers += [end for curve, thresholds in cuts for cut in thresholds for end in finer[curve <= cut][[0, -1]]]
+    return numbers
+
+
 def summary_numbers(source):
     analysis = la.summarize(source).analysis
     numbers = [contour.threshold for contour in analysis.regions[0].credible]
@@ -83,6 +97,9 @@ def summaries(_scratch):
             close(0.012),
             10,
         )
+    source = archive(axes, q)
+    name, peer = "the same summary", "scipy spline at 600², refined in 1D; no checks"
+    yield Job(name, peer, lambda: summary_numbers(source), lambda: careful_summary(*axes, q), close(0.012))
 
 
 def _inputs(count, axes, sizes):

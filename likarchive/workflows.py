@@ -97,6 +97,7 @@ def publish(
         for name, figure in figures.items():
             for suffix in ("pdf", "png"):
                 save_figure(figure, scratch / f"{name}.{suffix}")
+                figure.set_layout_engine("none")  # laying it out once is enough, and takes most of the time
         linked = sorted(file.name for file in scratch.iterdir())
         write_text(page(named, summaries, by_level, linked, curves), scratch / "index.html")
         files = tuple(sorted(file.name for file in scratch.iterdir()))

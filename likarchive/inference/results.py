@@ -87,6 +87,12 @@ class Estimate:
     profile: Curve = field(repr=False)
 
     @property
+    def at_open_edge(self) -> bool:
+        """Whether the best fit is where the scan stopped."""
+        scan = self.profile.domain
+        return any(is_open and self.best_fit == end for is_open, end in zip(scan.open, scan.span, strict=True))
+
+    @property
     def parameter(self) -> Parameter:
         return self.domain.parameter
 

@@ -11,7 +11,19 @@ from likarchive.errors import LikarchiveError, choices
 from likarchive.model.ceilings import MAX_AXES, check_cells
 from likarchive.model.parameter import Parameter, number
 from likarchive.numerics import holes
-from likarchive.numerics.arrays import Array, LazyArray, Values, along, by_slab, columns, node_profiles, slabs, taken
+from likarchive.numerics.arrays import (
+    LAZY_CELLS,
+    Array,
+    LazyArray,
+    Values,
+    along,
+    blocks,
+    by_slab,
+    columns,
+    node_profiles,
+    slabs,
+    taken,
+)
 from likarchive.numerics.interpolant import Interpolant
 from likarchive.numerics.refinement import zoomed_in
 from likarchive.numerics.resampling import resample
@@ -139,12 +151,24 @@ class Map:
         return [Map(self.without(name), **result) for (name, _), result in zip(requests, results, strict=True)]
 
     def squeezed(self, name: str) -> "Map":
-        return self.changed(self.without(name), lambda values: np.asarray(values).squeeze(self.axis(name)))
+        """Without an axis that has one node."""
+        axis = self.axis(name)
+
+        def squeeze(values: Values) -> Values:
+            if axis == -values.ndim:
+                return np.asarray(values).squeeze(axis)
+            return by_slab(values, lambda _, q: q.squeeze(axis), tuple(np.delete(values.shape, axis).tolist()))
+
+        return self.changed(self.without(name), squeeze)
 
     def slices(self, name: str) -> Iterator["Map"]:
-        """The slice at each node of one axis."""
-        for index in range(len(self[name].values)):
-            yield self.selected(name, [index]).squeezed(name)
+        """The slice at each node of one axis. What is on disk is read for as many slices at a time as fit in memory."""
+        count = len(self[name].values)
+        lazy = [values.size // count for values in self.layers().values() if isinstance(values, LazyArray)]
+        for run in blocks(count, sum(lazy), LAZY_CELLS):
+            group = self.selected(name, np.arange(run.start, run.stop))
+            for index in range(run.stop - run.start):
+                yield group.selected(name, [index]).squeezed(name)
 
     def interpolant(self) -> Interpolant:
         """q as a function of the knots' coordinates; discrete and conditional axes take indices."""

@@ -11,7 +11,7 @@ import numpy as np
 from likarchive.numerics.arrays import Array, along, blocks
 from likarchive.numerics.slopes import derivatives
 
-KNOWN, EXCLUDED, UNKNOWN = 0, 1, 2
+EXCLUDED, UNKNOWN = 1, 2  # the state of a point; 0 is known
 _SPECIAL = np.array([0.0, np.inf, np.nan])
 _HUGE = 1e30  # from here up q is a stand-in for infinity, and its cube would overflow
 _ON_NODE = 1e-9  # of a step: the rounding that a change of unit or form leaves

@@ -63,6 +63,8 @@ class Document:
             "credible": credible(estimate.credible, estimate.domain),
             "wilks": self._by_level([confidence(result) for result in estimate.wilks], "threshold", "intervals"),
         }
+        if estimate.at_open_edge:
+            entry["best_fit_at_edge"] = True
         if estimate.calibrated:
             entry["calibrated"] = [confidence(result) for result in estimate.calibrated]
         if other := estimate.alternative:

@@ -83,8 +83,12 @@ def _estimate_table(estimate: Estimate, analysis: Analysis, views: dict[str, Vie
     if analysis.credible_nuisances != "none":
         kinds = analysis.credible_nuisances, analysis.wilks_nuisances
         notes.append(
-            f"Nuisance and other parameters: {kinds[0]}" + f" for CI, {kinds[1]} for CL" * (kinds[0] != kinds[1]) + "."
+            f"Nuisance and other parameters: {kinds[0]}"
+            + f" for CI, {kinds[1]} for CL" * bool(estimate.wilks and kinds[0] != kinds[1])
+            + "."
         )
+    if estimate.at_open_edge:
+        notes.append("The best fit is at the edge of the scan, so the likelihood may be higher beyond it.")
     for result in estimate.calibrated:
         text = interval_text(view.intervals(result.intervals))
         notes.append(joined("With the authors' calibrated threshold: ", text, f" at {percent(result.level)} CL."))

@@ -18,7 +18,7 @@ NAMES = "wxyz"
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    for module in (arrays, summation):
+    for module in (arrays, map_module, summation):
         monkeypatch.setattr(module, "LAZY_CELLS", 50_000)
     monkeypatch.setattr(arrays, "_COLUMN_CELLS", 80_000)
     monkeypatch.setattr(map_module, "LARGE_CELLS", 50_000)
@@ -92,3 +92,13 @@ def test_toys_in_slabs():
     ]
     for expected, found in zip(la.limits(inputs).curves, la.limits(streamed).curves, strict=True):
         assert found.points[0].expected == pytest.approx(expected.points[0].expected, abs=1e-4)
+
+
+def test_conditional_toys_are_read_for_many_slices_at_once():
+    mass, signal = la.Parameter("m", np.arange(1.0, 41), conditional=True), la.Parameter("mu", X + 6, bounds=(0, None))
+    seen, reads = np.random.default_rng(1).normal(size=(101, 40, 1)), []
+    source = archive([mass, signal], (X + 6 - seen[0]) ** 2, toys=(X + 6 - seen[1:]) ** 2)
+    toys = LazyArray(source.toys.shape, lambda i, j: reads.append(j - i) or source.toys[i:j], 9000)
+    streamed = Archive((Map(source.parameters, source.m2lnl, toys=toys),), source.description)
+    assert la.limits(streamed).to_dict() == la.limits(source).to_dict()
+    assert sum(reads) == 2 * 100

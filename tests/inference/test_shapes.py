@@ -261,3 +261,8 @@ def test_reduce_keeps_the_condition_of_an_open_edge():
 def test_reduce_refusals(options, message):
     with pytest.raises(la.LikarchiveError, match=message):
         la.reduce(archive({"x": X, "y": X}, correlated(0)), **options)
+
+
+def test_a_best_fit_at_an_open_edge_is_marked():
+    assert entry(archive({"x": X}, (X - 7) ** 2), "x")["best_fit_at_edge"]
+    assert "best_fit_at_edge" not in entry(poisson(0, 5), "S")
