@@ -5,6 +5,7 @@ import pytest
 from maps import archive, correlated, ends
 
 import likarchive as la
+from likarchive import load, save  # now, so that they keep the real limits
 from likarchive.inference import summation
 from likarchive.model import map as map_module
 from likarchive.model.archive import Archive
@@ -71,10 +72,8 @@ def test_combine_in_slabs(nodes, tmp_path):
     assert combined.metadata["combination"][0]["compatibility"]["chi2"] == pytest.approx(
         (1 / 0.75 + 1 / 0.91) / 2, abs=1e-6
     )
-    la.save(combined, tmp_path / "c.h5")
-    assert ends(la.load(tmp_path / "c.h5"), "w", kind="wilks") == pytest.approx(
-        [0.5 - 0.5**0.5, 0.5 + 0.5**0.5], abs=1e-4
-    )
+    save(combined, tmp_path / "c.h5")
+    assert ends(load(tmp_path / "c.h5"), "w", kind="wilks") == pytest.approx([0.5 - 0.5**0.5, 0.5 + 0.5**0.5], abs=1e-4)
 
 
 def test_toys_in_slabs():
