@@ -4,24 +4,39 @@ from pathlib import Path
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, PathLike, located
+from likarchive.errors import LikarchiveError, PathLike, located, warn
 from likarchive.numerics.arrays import Array
-from likarchive.sources.delimited import blocks
+from likarchive.sources.delimited import Block, blocks
 from likarchive.sources.text import decoded, read_bytes
 
 
 def read_curve(path: PathLike) -> Array:
-    """The rows of a two-column table, in the file's order. A row of NaN separates blocks, so that lines break there."""
+    """The rows of a two-column table, in the file's order.
+
+    Where text or a blank line separates two pieces, there is a row of NaN, so that the line breaks.
+    """
     with located(path):
-        found, _ = blocks(decoded(read_bytes(Path(path))))
-        widths = sorted({block.width for block in found})
-        if widths != [2]:
-            raise LikarchiveError(
-                f"a curve has two columns of numbers, but this file has {' and '.join(map(str, widths)) or 'none'}",
-                "Save x and y alone, in the units of the plot",
-            )
-        parts = [block.rows(None) for block in found]
-        gap = np.full((1, 2), np.nan)
-        return np.concatenate(
-            [x for rows in parts for x in (gap, np.column_stack([rows.numbers(0), rows.numbers(1)]))][1:]
+        found, remarks = blocks(decoded(read_bytes(Path(path))))
+        pieces = [piece for block in found for piece in _pieces(block)]
+        if not any(np.isfinite(piece).all(axis=1).any() for piece in pieces):
+            raise LikarchiveError("it has no row with two numbers", "Save x and y, in the units of the plot")
+    for remark in remarks[:3]:
+        warn(f"{Path(path).name}: {remark}.")
+    return np.concatenate([x for piece in pieces for x in (np.full((1, 2), np.nan), piece)][1:])
+
+
+def _pieces(block: Block) -> list[Array]:
+    block.check_top()
+    try:
+        rows = block.rows(None)
+    except LikarchiveError as error:
+        error.remedy = "Save the curve with decimal points and no thousands separators"
+        raise
+    if len(rows.names) != 2:
+        raise LikarchiveError(
+            f"a curve has two columns of numbers, but this file has {len(rows.names)}",
+            "Save x and y alone, in the units of the plot",
         )
+    points = np.column_stack([rows.numbers(0), rows.numbers(1)])
+    pieces = np.split(points, block.starts)
+    return pieces if min(map(len, pieces)) > 1 else [points]  # one point alone would not be drawn

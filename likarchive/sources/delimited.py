@@ -1,8 +1,9 @@
 """Text tables as people save them: the blocks of rows in a text, with their separators and headers."""
 
 import csv
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -10,13 +11,16 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError
 from likarchive.numerics.arrays import Array
-from likarchive.sources.rows import Rows, parsed
+from likarchive.sources.rows import Rows, matching, parsed
 
 MAX_LINE_CHARACTERS = 2**22
 _CHUNK = 2**17  # characters that are parsed at a time, and stay in the processor's cache
 _SEPARATORS = (None, "\t", ";", "|", "&", ",")  # None is any run of white space
 _COMMENT = re.compile(r"\s*\"?(?:#(?!N/A|[A-Z/0]{3,5}[!?])|%|!|//)+:?")
 _TRAILER = re.compile(r"(?<=\s)(?:#(?![A-Z/0]{3})|[%!]\s|//).*|\\\\\s*(?:\\\w+\s*)?$")  # a comment, or LaTeX's row end
+_NUMERIC = re.compile(r"[-+−]?\.?[0-9]")  # the start of a number, whether or not the rest is damaged
+_UNIT = re.compile(r"[\[(].*|-*")
+_COMPLETE = "Complete the row (nan stands for a value that is not known), or start it with # to leave it out"
 _WITH_COMMA = re.compile(r"[-+−]?[0-9.]*,[0-9][0-9.,]*(?:[ed][-+]?[0-9]+)?", re.IGNORECASE)
 _GROUPED = r"[-+−]?[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+(?:[{1}][0-9]*)?"
 _THOUSANDS = {"point": re.compile(_GROUPED.format(",", ".")), "comma": re.compile(_GROUPED.format(".", ","))}
@@ -36,6 +40,10 @@ def is_number(cell: str) -> bool:
     return bool(_WITH_COMMA.fullmatch(cell)) if value is None else value == value or "nan" in cell.lower()
 
 
+def _is_word(cell: str) -> bool:
+    return parsed(cell) is None and not _NUMERIC.match(cell)
+
+
 @dataclass
 class Block:
     """A run of rows of one width. Plain stretches are parsed at once, and the others are kept as text."""
@@ -43,6 +51,9 @@ class Block:
     separator: str | None
     width: int
     above: list[str]  # the lines of text before it
+    expected: Sequence[str] = ()  # names that tell its header from other text
+    lone: "Block | None" = None  # a single row of another layout on the line before it
+    commented: list[int] = field(default_factory=list)  # the lines of rows that were commented out
     pieces: list[Array | list[list[str]]] = field(default_factory=list)
     line_runs: list[range | list[int]] = field(default_factory=list)
     count: int = 0
@@ -89,7 +100,7 @@ class Block:
 
     def fitted(self, line: str) -> list[str] | None:
         """The cells of a line that has this block's width."""
-        for separator in (None, "\t") if self.separator in (None, "\t") else (self.separator,):
+        for separator in {None: (None, "\t"), "\t": ("\t", None)}.get(self.separator, (self.separator,)):
             cells = split(line, separator)
             if len(cells) >= self.width and not any(cells[self.width :]):
                 return cells[: self.width]
@@ -109,14 +120,38 @@ class Block:
     def lines(self) -> Array:
         return np.concatenate([np.arange(r.start, r.stop) if isinstance(r, range) else r for r in self.line_runs])
 
+    @property
+    def starts(self) -> Array:
+        """The rows that follow a blank line."""
+        return 1 + np.flatnonzero(np.diff(self.lines - np.searchsorted(self.commented, self.lines)) > 1)
+
+    def check_top(self, hint: str = "") -> None:
+        """Refuse numbers on the line before the block as a damaged row of it, unless they count its rows."""
+        if not self.lone or any(map(_is_word, self.lone.first_row)):
+            return
+        counts = [int(cell) if re.fullmatch("[0-9]{1,9}", cell) else 0 for cell in self.lone.first_row]
+        if not (all(counts) and self.count in (*counts, math.prod(counts))):
+            found = len(split(self.above[-1], self.separator))
+            cause = f"has {found} columns, not {self.width} as" if found != self.width else "is not laid out as those"
+            raise LikarchiveError(f"this row {cause} below", _COMPLETE + hint, place=f"line {self.lone.lines[0]}")
+
     @cached_property
     def names(self) -> list[str]:
         return self.header() or [""] * self.width
 
     def header(self) -> list[str] | None:
-        """The nearest line above that has a word for each column. A row of units is passed over."""
-        options = (names for line in reversed(self.above[-4:]) if (names := self._as_names(line)))
-        return next((names for names in options if not all(re.fullmatch(r"[\[(].*|-*", n) for n in names)), None)
+        """The nearest line above that has the expected names, or else a word for each column, with any units below."""
+        lines = self.above[:-21:-1]
+        options = [self._as_names(line) or [] for line in lines]
+        worded = [k for k, names in enumerate(options) if not all(map(_UNIT.fullmatch, names))]
+        # Not in the last place, where a title such as 'x against y' has one.
+        named = [k for k in worded if all(matching(name, options[k][:-1]) for name in self.expected) and self.expected]
+        at = next(iter(named or [k for k in worded if k < 4]), None)
+        if at is None:
+            return None
+        units = options[at - 1] if at and not (at - 1 in worded and _COMMENT.match(lines[at - 1])) else []
+        bare = [unit.strip("-[]()") for unit in units or [""] * self.width]
+        return [f"{name} [{unit}]" if unit else name for name, unit in zip(options[at], bare, strict=True)]
 
     @property
     def has_header(self) -> bool:
@@ -195,12 +230,13 @@ def _column(cells: list[str], decimal: str) -> Array:
     return np.array(cells, object) if None in values.values() else np.array([values[cell] for cell in cells])
 
 
-def blocks(text: str, decimal: str | None = None) -> tuple[list[Block], list[str]]:
+def blocks(text: str, decimal: str | None = None, expected: Sequence[str] = ()) -> tuple[list[Block], list[str]]:
     """The blocks of a text, and remarks on lines of numbers that belong to none.
 
-    A line of text ends a block. A blank line does not, unless the width changes after it.
+    A line of text ends a block. A blank line does not, unless the width changes after it. ``expected`` are
+    names that the columns may have.
     """
-    scanner, number = _Scanner(decimal), 1
+    scanner, number = _Scanner(decimal, expected), 1
     for lines in _chunks(text):
         tried = None
         for index, line in enumerate(lines):
@@ -234,6 +270,7 @@ def _chunks(text: str) -> Iterator[list[str]]:
 @dataclass
 class _Scanner:
     decimal: str | None
+    expected: Sequence[str]
     blocks: list[Block] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     block: Block | None = None
@@ -245,27 +282,41 @@ class _Scanner:
             return
         if comment := _COMMENT.match(line):
             cells = self.block.fitted(line[comment.end() :]) if self.block else None
-            if not (cells and all(map(is_number, cells))):  # a row that was commented out ends nothing
+            if self.block and cells and all(map(is_number, cells)):  # a row that was commented out ends nothing
+                self.block.commented.append(number)
+            else:
                 self._text(line)
             return
         row = _TRAILER.sub("", line)
+        if self.block and self.block.count == 1:
+            self._restore_empty_cells(self.block, row)
         cells = self.block.fitted(row) if self.block else None
         if self.block and cells and any(map(is_number, cells)) and not self._was_heading(self.block, cells):
             self.block.add(cells, number)
             return
         separator, cells, share = self._likeliest(row)
-        if self.block and self.block.count > 1 and self.block.line_runs[-1][-1] == number - 1 and is_number(cells[0]):
+        before = self.block if self.block and self.block.line_runs[-1][-1] == number - 1 else None
+        if before and before.count > 1 and is_number(cells[0]):
             raise LikarchiveError(
-                f"this row has {len(split(row, self.block.separator))} columns, not {self.block.width} as above",
-                "Complete the row (nan stands for a value that is not known), or start it with # to leave it out",
+                f"this row has {len(split(row, before.separator))} columns, not {before.width} as above",
+                _COMPLETE,
                 place=f"line {number}",
             )
         if share < 0.5 and not (separator and share and is_number(cells[-1])):
             self._text(line)
             return
         self.close()
-        self.block, self.text, self.opening = Block(separator, len(cells), self.text), [], line
+        lone = before if before and before.count == 1 else None
+        self.block, self.text, self.opening = Block(separator, len(cells), self.text, self.expected, lone), [], line
         self.block.add(cells, number)
+
+    def _restore_empty_cells(self, block: Block, following: str) -> None:
+        """Tabs in a run may align a first row. They hold empty cells if the header or the next row fills them all."""
+        cells = split(_TRAILER.sub("", self.opening), "\t")
+        if block.separator is None and sum(map(bool, cells)) == block.width < len(cells):
+            neighbours = (split(_COMMENT.sub("", line, 1), "\t") for line in (*block.above[-1:], following))
+            if any(len(other) == len(cells) and all([cells[0] or other[0], *other[1:]]) for other in neighbours):
+                block.separator, block.width, block.pieces = "\t", len(cells), [[cells]]
 
     def _likeliest(self, line: str) -> tuple[str | None, list[str], float]:
         """The separator that gives the largest share of numbers, with the cells and that share."""
@@ -287,7 +338,7 @@ class _Scanner:
         if block.count > 1 or block.header():
             return False
         pairs = zip(block.first_row, cells, strict=True)
-        return any(parsed(a) is None and not is_number(a) and is_number(b) for a, b in pairs)
+        return any(_is_word(a) and is_number(b) for a, b in pairs)
 
     def _text(self, line: str) -> None:
         self.close()

@@ -20,12 +20,14 @@ from likarchive.numerics.arrays import Array, lowest
 from likarchive.sources import nodes, stacking
 from likarchive.sources.arrays import to_q
 from likarchive.sources.nodes import Axis
-from likarchive.sources.rows import Rows, shortlist
+from likarchive.sources.rows import Rows, shortlist, value_kind
 from likarchive.sources.source import TOY, Reading, Request
 
 _SPARSEST = 8  # cells for each point, beyond which the points are on no grid
 _LARGEST = 1e300  # programs write the largest float for infinity
 _BEST_FIT = 0.05  # how far above the lowest q a row may be and be called the best fit
+# As in 'm [TeV]', 'm (TeV)' or 'm / TeV'. Digits alone, as in 'theta(23)', are an index.
+_HEADER_UNIT = re.compile(r"\[([^\[\]]{1,40})\]$|\((?![\d,]*\))([^()]{1,40})\)$|/\s*([^\W\d][^()\[\]]{0,40})$")
 
 
 @dataclass
@@ -62,6 +64,7 @@ class FileSource:
             raise LikarchiveError(
                 f"column {last + 1}, that of the value, holds no number", "Check the file and 'columns'"
             )
+        self._check_value(rows.names[last], last, guessed=not usual and last < max(chosen, default=0))
         if not chosen:
             return self.from_values(values)
 
@@ -102,19 +105,28 @@ class FileSource:
             self.notes.append(f"its values were taken in the order in which {self.parameters[-1].name} runs fastest")
         return [Map(self.parameters, self._filled(self._q(values).reshape(shape)))]
 
+    def _check_value(self, header: str, column: int, guessed: bool) -> None:
+        """Note a header that names another kind of value, or that alone put the value before a parameter."""
+        stated, asked = value_kind(header), self.options["value"]
+        if stated not in (None, value_kind(asked)) and "factor" not in self.options:
+            self.notes.append(f"the column '{header}' was read as {asked}, though its name suggests value: {stated}")
+        elif guessed and not stated and "columns" not in self.options:
+            self.notes.append(f"going by the header, the value is column {column + 1}, '{header}' (see 'columns')")
+
     def _check_unit(self, parameter: Parameter, header: str) -> None:
         """Refuse a column whose header gives another unit of the same quantity, as [TeV] for a parameter in GeV."""
-        stated = re.search(r"\[([^\[\]]{1,40})\]$", header)
-        if not (stated and parameter.unit) or parameter.given_as != "linear":
+        found = _HEADER_UNIT.search(header)
+        if not (found and parameter.unit) or parameter.given_as != "linear":
             return
+        stated = next(filter(None, found.groups()))
         try:
-            factor = conversion(stated[1], parameter.unit)
+            factor = conversion(stated, parameter.unit)
         except LikarchiveError:
             return
         if not math.isclose(factor, 1) and parameter.name not in self.options.get("scale", ()):
             raise LikarchiveError(
                 f"the column '{header}' is not in the unit of {parameter.name}, which is {parameter.unit}",
-                f"Write unit: {stated[1]}, or convert it with scale: {{{parameter.name}: {factor:g}}}",
+                f"Write unit: {stated}, or convert it with scale: {{{parameter.name}: {factor:g}}}",
             )
 
     def _q(self, values: Array) -> Array:

@@ -153,6 +153,7 @@ def _from_csv(data: bytes) -> Table:
     independent: list[Variable] = []
     dependent: list[Variable] = []
     for block in delimited.blocks(decoded(data))[0]:
+        block.check_top()
         rows = block.rows(None)
         kept = [k for k, name in enumerate(rows.names) if not name.endswith((" +", " -"))]
         if len(kept) < 2 or not all(rows.names):

@@ -18,8 +18,15 @@ _NUMBER = re.compile(
     r"|(?:[ed]|\*\^|\s*(?:[x×*]|\\times|\\cdot)\s*10\^)\{?([-+]?[0-9]+)\}?)?",
     re.IGNORECASE,
 )
-_BLANK = re.compile(r"|[-–—?.]|--+|\*+|[-+]?nan|#?n/?a|null|none|\\n|#(num|value|div/0)!", re.IGNORECASE)
+_BLANK = re.compile(r"|[-–—?.]|--+|\*+|[-+]?nan(\(\w*\))?|#?n/?a|null|none|\\n|#(num|value|div/0)!", re.IGNORECASE)
 _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
+_DELTA = r"(?:d|delta|δ)?"
+_VALUE_NAMES = {
+    "chi2": rf"{_DELTA}(?:(?:chi|χ)(?:2|sq|squared?)|m2lnl|2{_DELTA}nll)|-2{_DELTA}(?:ln|log)l",
+    "nll": rf"{_DELTA}nll|-{_DELTA}(?:ln|log)l",
+    "lnl": r"(?:ln|log)l(?:ikelihood)?",
+    "likelihood": r"likelihood",
+}
 _ROUNDING = 1e-7  # of single precision
 
 
@@ -58,6 +65,12 @@ def guess(word: object, names: Iterable[str]) -> str:
 def _bare(name: str) -> str:
     """A name without its unit, case, spaces and LaTeX punctuation."""
     return re.sub(r"[\s$\\{}\"']", "", re.sub(r"\[[^\[\]]*\]$|\s\([^()]*\)$", "", name.strip())).casefold()
+
+
+def value_kind(name: str) -> str | None:
+    """The kind of value that a column's name plainly states."""
+    word = re.sub(r"[_^*]", "", _bare(name)).replace("²", "2")
+    return next((kind for kind, pattern in _VALUE_NAMES.items() if re.fullmatch(pattern, word)), None)
 
 
 def matching(name: str, names: Sequence[str]) -> list[int]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError
 from likarchive.model.map import Map
-from likarchive.numerics.arrays import Array
 from likarchive.sources import delimited, nodes
 from likarchive.sources.bundles import member, members
 from likarchive.sources.delimited import Block
@@ -46,9 +45,15 @@ def read(request: Request) -> Reading:
             raise LikarchiveError("is not a table", hint)
         # A large file is let go of as soon as it has served, so that the next step reuses its memory.
         text, data = decoded(data), b""
-        found, remarks = delimited.blocks(text, source.options.get("decimal"))
+        found, remarks = delimited.blocks(text, source.options.get("decimal"), _names(source))
         del text
         return source.reading(_from_blocks(source, found, remarks))
+
+
+def _names(source: FileSource) -> list[str]:
+    """What the parameters' columns are called, if they have names."""
+    columns = source.options.get("columns")
+    return [key for key in columns[:-1] if isinstance(key, str)] if columns else [p.name for p in source.parameters]
 
 
 def _from_blocks(source: FileSource, found: Sequence[Block], remarks: Sequence[str]) -> list[Map]:
@@ -58,7 +63,10 @@ def _from_blocks(source: FileSource, found: Sequence[Block], remarks: Sequence[s
     if "rows" in source.options:
         return _from_matrix(source, rows, block)
     source.notes += remarks[:3]
-    return source.from_rows(rows)
+    maps = source.from_rows(rows)
+    for block in () if "block" in source.options else found:
+        block.check_top(". If it is no row of the table, 'block: all' leaves it out too")
+    return maps
 
 
 def _chosen(source: FileSource, found: Sequence[Block]) -> tuple[Rows, Block]:
@@ -82,11 +90,6 @@ def _chosen(source: FileSource, found: Sequence[Block]) -> tuple[Rows, Block]:
     )
 
 
-def _starts(block: Block) -> Array:
-    """The rows that follow a blank line."""
-    return 1 + np.flatnonzero(np.diff(block.lines) > 1)
-
-
 def _paragraphs(block: Block, decimal: str | None) -> list[Rows]:
     """In a file with no text between its rows, blank lines separate the blocks."""
     whole = block.rows(decimal)
@@ -94,12 +97,12 @@ def _paragraphs(block: Block, decimal: str | None) -> list[Rows]:
     def part(start: int, stop: int) -> Rows:
         return Rows(whole.names, lambda column: whole.cells(column)[start:stop], lambda row: whole.place(start + row))
 
-    return [part(*span) for span in zip([0, *_starts(block)], [*_starts(block), block.count], strict=True)]
+    return [part(*span) for span in zip([0, *block.starts], [*block.starts, block.count], strict=True)]
 
 
 def _listing(found: Sequence[Block]) -> str:
     if len(found) == 1:
-        starts = found[0].lines[[0, *_starts(found[0])]]
+        starts = found[0].lines[[0, *found[0].starts]]
         return shortlist(f"({n}) from line {line}" for n, line in enumerate(starts, 1))
     described = (
         f"({n}) lines {block.lines[0]}-{block.lines[-1]}, {Rows(block.names, np.zeros).listing()}"
@@ -123,7 +126,7 @@ def joined(tables: Sequence[Rows], counts: Sequence[int]) -> Rows:
 def _is_one_scan(source: FileSource, rows: Rows, found: Sequence[Block]) -> bool:
     """Whether rows that text or blank lines interrupt plainly go on as one grid."""
     one_axis = len(source.parameters) == 1
-    if len(found) == 1 and not (one_axis and len(_starts(found[0]))):
+    if len(found) == 1 and not (one_axis and len(found[0].starts)):
         return True
     if "rows" in source.options or any(block.has_header and block.names != found[0].names for block in found):
         return False

@@ -77,4 +77,6 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    return str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=10).best() or "")
+    return str(
+        from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"], threshold=10).best() or ""
+    )

@@ -26,6 +26,7 @@ SAVED = {
     "spaces": lines(form="{:>22}"),
     "tabs": "x\ty\tDelta chi^2\n" + lines(separator="\t"),
     "doubled tabs": lines(separator="\t\t"),
+    "indented with tabs": "#\ta\tb\tc\n" + lines([("", *row) for row in ROWS], "\t"),
     "commas": "x,y,q\n" + lines(separator=", "),
     "quoted": '"x","y","q"\n' + lines(separator=",", form='"{}"'),
     "trailing commas": "x,y,q,\n" + lines(separator=",").replace("\n", ",\n"),
@@ -40,6 +41,9 @@ SAVED = {
     "minus signs": lines().replace("-", "−"),
     "titles": "Results of run 2\n\n=====\n# made in 2020\n\\sin^{2}\\theta\t\\Delta m^2\t-2\\ln L\n" + lines() + "End.",
     "units row": "y,x,q\n[GeV],[pb],[-]\n" + lines([(y, x, q) for x, y, q in ROWS], ","),
+    "bare units row": "y,x,q\nGeV,pb,\n" + lines([(y, x, q) for x, y, q in ROWS], ","),
+    "comment below the header": "# y x q\n# made by us\n" + lines([(y, x, q) for x, y, q in ROWS]),
+    "title that names the parameters": "y against x\na b c\n" + lines(),
     "comments": "% first\n" + lines(ROWS[:5]) + "# 1 2 3\n" + lines(ROWS[5:]).replace("\n", "  # fine\n"),
     "comment between rows": lines(ROWS[:5]) + "# the job was restarted\n" + lines(ROWS[5:]),
     "repeated header": "x y q\n" + lines(ROWS[:6]) + "x y q\n" + lines(ROWS[6:]),
@@ -51,6 +55,7 @@ SAVED = {
     "byte-order mark": lines().encode("utf-8-sig"),
     "UTF-16": ("Δχ²\n" + lines()).encode("utf-16"),
     "Windows-1252": ("# Müller, 5 °\n" + lines()).encode("cp1252"),
+    "Windows-1251": ("# Ѓорѓи, масса\n" + lines()).encode("cp1251"),
     "gzip": gzip.compress(lines().encode()),
     "bzip2": bz2.compress(lines().encode()),
     "xz": lzma.compress(lines().encode()),
@@ -88,7 +93,7 @@ def test_a_fortran_exponent_of_three_digits_has_no_letter(file):
     assert archive.m2lnl == pytest.approx(2 * np.log(10) * np.array([1, 2, 0]))
 
 
-@pytest.mark.parametrize("mark", ["nan", "NA", "-", "", "#N/A", "*****"])
+@pytest.mark.parametrize("mark", ["nan", "-nan(ind)", "NA", "-", "", "#N/A", "*****"])
 def test_a_missing_value_is_unknown_or_excluded(file, mark):
     content = lines([*ROWS[:4], (*ROWS[4][:2], mark), *ROWS[5:]], ",")
     assert np.argwhere(np.isnan(read(file, content).m2lnl)).tolist() == [[1, 1]]
@@ -163,6 +168,62 @@ def test_a_count_above_the_rows_is_reported(file):
     assert "line 1 ('4 3')" in notes(archive)
 
 
+@pytest.mark.parametrize("separator", ["\t", " ", ",", ";"])
+@pytest.mark.parametrize("header", [[], [("x", "y", "q")]])
+@pytest.mark.parametrize("row", [(-1.5, 10), (-1.5, 10, 5, 1), (-1.5, "", 5), (-1.5, 10, "5.1O"), ("-1.5x", 10, 5)])
+@pytest.mark.parametrize("before", [0, 1])
+def test_a_damaged_row_at_the_top_is_refused(file, separator, header, row, before):
+    with pytest.raises(LikarchiveError, match=f"line {len(header) + before + 1}: "):
+        read(file, lines([*header, *ROWS[1 : 1 + before], row, *ROWS[1 + before :]], separator))
+
+
+def test_numbers_above_the_rows_are_left_out_on_request(file):
+    with pytest.raises(LikarchiveError, match=r"line 1: this row has 4 columns, not 3 as below.*'block: all'"):
+        read(file, "-1.5 2 10 40\n" + lines())
+    archive = read(file, block="all")
+    assert_is_the_scan(archive)
+    assert "line 1" in notes(archive)
+
+
+@pytest.mark.parametrize(("header", "index"), [("x\ty\tq\tcode\n", ""), ("\tx\ty\tq\tcode\n", "7\t")])
+def test_empty_cells_between_tabs_keep_their_columns(file, header, index):
+    rows = [(x, y, "", 3) if k == 4 else (x, y, q, "") for k, (x, y, q) in enumerate(ROWS)]
+    archive = read(file, header + "".join(index + lines([row], "\t") for row in rows), columns=["x", "y", "q"])
+    assert np.argwhere(np.isnan(archive.m2lnl)).tolist() == [[1, 1]]
+
+
+def test_a_first_row_with_no_value_is_a_hole(file):
+    archive = read(file, lines([(*ROWS[0][:2], ""), *ROWS[1:]], "\t"))
+    assert np.argwhere(np.isnan(archive.m2lnl)).tolist() == [[0, 0]]
+    assert "left out" not in notes(archive)
+
+
+def test_a_row_that_was_commented_out_starts_no_block(file):
+    content = "1 4\n2 0\n# 3 7\n4 1\n5 3\n\n20 2\n30 0\n"
+    assert read(file, content, "x", block=1)["x"].values.tolist() == [1, 2, 4, 5]
+    assert read(file, content, "x", block=2)["x"].values.tolist() == [20, 30]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "suggested"),
+    [
+        ("deltaNLL", "chi2", "nll"),
+        ("$\\Delta\\chi^2$", "nll", "chi2"),
+        ("ln L", "nll", "lnl"),
+        ("-2 ln L", "m2lnl", None),
+        ("2*deltaNLL", "chi2", None),
+        ("-lnL", "nll", None),
+    ],
+)
+def test_a_header_that_names_another_kind_of_value_is_noted(file, name, value, suggested):
+    found = notes(read(file, f"x,y,{name}\n" + lines(separator=","), value=value))
+    assert f"suggests value: {suggested}" in found if suggested else not found
+
+
+def test_a_title_that_moves_the_value_is_noted(file):
+    assert "the value is column 1, 'scanned'" in notes(read(file, "# scanned x\n1 4\n2 0\n3 1\n", "x"))
+
+
 def test_blocks_are_listed_and_chosen(file):
     content = "# profile\nx q\n1 4\n2 0\n3 1\n# surface\nx y q\n" + lines()
     with pytest.raises(LikarchiveError, match=r"(?s)\(1\) lines 3-5, columns 1 'x', 2 'q'.*\(2\) lines 8-19.*'block'"):
@@ -200,11 +261,16 @@ def test_columns_where_scale_factor_and_offset(file):
         read(file, "mass y q\n" + lines(), columns=["mas", 2, 3])
 
 
-def test_a_header_in_another_unit_is_refused(file):
+@pytest.mark.parametrize("header", ["m [TeV],y,q", "m (TeV),y,q", "m / TeV,y,q", "m,y,q\n[TeV],-,-", "x,y,q\nTeV,,"])
+def test_a_header_in_another_unit_is_refused(file, header):
     parameters = [{"name": "x", "unit": "GeV"}, "y"]
     with pytest.raises(LikarchiveError, match=r"scale: \{x: 1000\}"):
-        read(file, "m [TeV],y,q\n" + lines(separator=","), parameters)
+        read(file, f"{header}\n" + lines(separator=","), parameters)
     assert read(file, None, parameters, scale={"x": 1000})["x"].values == pytest.approx(1000 * X)
+
+
+def test_an_index_in_a_header_is_no_unit(file):
+    assert_is_the_scan(read(file, "theta(23),y,q\n" + lines(separator=","), [{"name": "x", "unit": "deg"}, "y"]))
 
 
 @pytest.mark.parametrize(
