@@ -39,10 +39,11 @@ def read(request: Request) -> Reading:
             keys = dict(_keys(file))
             name = _chosen(keys, source.options.get("object"))
             check_size(keys[name].data_uncompressed_bytes, expansion_limit(len(data)), source.path)
-            kind, item = keys[name].fClassName, keys[name].get()
+            if (kind := keys[name].fClassName).endswith("Poly"):
+                raise LikarchiveError(f"'{name}' is a {kind}, whose bins form no grid", "Save a TH2 or a TGraph2D")
             reader = _tree if kind.startswith(_TREES) else _graph if kind.startswith("TGraph") else _histogram
             with located(source.path, name):
-                return source.reading(reader(source, item))
+                return source.reading(reader(source, keys[name].get()))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Histograms, graphs and trees."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from sources.reader_helpers import ROWS, assert_is_the_scan, build, notes, read
 from likarchive import LikarchiveError
 
 uproot = pytest.importorskip("uproot")
+# Classes that uproot cannot write, each under its own name. The graphs hold ROWS, with x running fastest.
+WRITTEN_BY_ROOT = Path(__file__).with_name("objects.root")
 EDGES = np.linspace(-0.5, 8.5, 10)
 PARABOLA = (np.arange(9.0) - 4) ** 2
 
@@ -78,6 +81,16 @@ def test_a_graph(file):
     pandas = pytest.importorskip("pandas")
     saved(file, g=uproot.as_TGraph(pandas.DataFrame({"x": [2.0, 0.0, 1.0], "y": [4.0, 3.0, 1.0]})))
     assert read(file, None, "y", "root").m2lnl.tolist() == [2, 0, 3]
+
+
+@pytest.mark.parametrize("kind", ["TGraph2D", "TGraph2DErrors"])
+def test_a_graph_in_two_dimensions(kind):
+    assert_is_the_scan(read(WRITTEN_BY_ROOT, kind="root", object=kind))
+
+
+def test_polygonal_bins_are_refused_as_such():
+    with pytest.raises(LikarchiveError, match="bins form no grid"):
+        read(WRITTEN_BY_ROOT, kind="root", object="TH2Poly")
 
 
 def test_a_plain_tree(file):
