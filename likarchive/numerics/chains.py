@@ -26,6 +26,12 @@ def independent_worth(weights: Array) -> Worth:
     return Worth(float(weights.sum() ** 2 / _dot(weights, weights)), 1)
 
 
+def _linked(sums: Array) -> bool:
+    """Whether neighbouring runs have a correlation that is neither small nor chance."""
+    pairs = sums[1:] * sums[:-1]
+    return bool(pairs.sum() > max(2.5 * _dot(pairs, pairs) ** 0.5, 0.2 * _dot(sums, sums)))
+
+
 def chain_worth(x: Array, weights: Array, lengths: Sequence[int]) -> Worth:
     """From the scatter of the means of ever longer runs of rows, and of the chains, which have these ``lengths``."""
     total = weights.sum()
@@ -36,9 +42,17 @@ def chain_worth(x: Array, weights: Array, lengths: Sequence[int]) -> Worth:
         pulls = weights[rows] * deviations
         variance, single = variance + _dot(pulls, deviations) / total, single + _dot(pulls, pulls)
         sums[rows.start // block : -(-rows.stop // block)] = np.add.reduceat(pulls, np.arange(0, len(pulls), block))
-    while block < _SETTLED * _dot(sums, sums) / single and len(sums) >= 2 * _FEWEST_BLOCKS:
-        block, sums = 2 * block, np.add.reduceat(sums, np.arange(0, len(sums), 2))
-    scatter = max(single, _dot(sums, sums) * len(sums) / (len(sums) - 1))
+    runs = [sums]
+    while len(runs[-1]) >= 2 * _FEWEST_BLOCKS:
+        runs.append(np.add.reduceat(runs[-1], np.arange(0, len(runs[-1]), 2)))
+    # Short runs can look settled when they are not: an ensemble's rows take its walkers in turn.
+    linked = [_linked(each) for each in runs]
+    for level, sums in enumerate(runs):
+        block = _FIRST_BLOCK << level
+        if block >= _SETTLED * _dot(sums, sums) / single and not any(linked[level:]):
+            break
+    shared = 2 * max(0, _dot(sums[1:], sums[:-1])) if any(linked) else 0
+    scatter = max(single, (_dot(sums, sums) + shared) * len(sums) / (len(sums) - 1))
     if len(lengths) > 1:
         between = np.add.reduceat(weights * (x - mean), np.cumsum([0, *lengths[:-1]]))
         # So few chains measure their scatter poorly; it counts only where chance cannot explain it.

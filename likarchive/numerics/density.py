@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -15,10 +15,20 @@ _ORDER = 3  # kernels are chosen as if for two corrections, so that the others g
 _SCALES = 2.0 ** -np.arange(0, 11, 0.125)  # of the samples' own spread
 _ENOUGH = 50  # samples under a kernel
 _WIDEST = 0.5  # of the samples' own spread
+_NARROW = 0.12  # of the same: a kernel below this is kept only where there is detail for it
+_SCATTER = 0.6  # the variance of ln of the ratio of two kernels' estimates, times the samples under the narrower
 _REACH = 5  # kernel widths of padding
 
 
-def covariance_of(counts: Array, wraps: Sequence[bool]) -> Array:
+class Kernel(NamedTuple):
+    """Covariances and variances, in cells."""
+
+    first: Array
+    widest: Array  # on each axis
+    spread: Array  # of the samples
+
+
+def _covariance(counts: Array, wraps: Sequence[bool]) -> Array:
     """In cells. Along an axis that wraps, distances are taken the short way from the circular mean."""
     share, offsets, ndim = counts / counts.sum(), [], counts.ndim
     for axis, n in enumerate(counts.shape):
@@ -30,7 +40,16 @@ def covariance_of(counts: Array, wraps: Sequence[bool]) -> Array:
     return np.array([[(weighted * b).sum() for b in offsets] for weighted in (share * a for a in offsets)])
 
 
-def kernel_for(halves: Array, covariance: Array) -> Array:
+def kernel_for(halves: Array, wraps: Sequence[bool], limits: Array, effective: float) -> Kernel:
+    """No wider than ``limits``, unless too few of the ``effective`` samples would then lie under it."""
+    spread = _covariance(halves.sum(0), wraps)
+    allowed = np.maximum(limits**2, 2 * spread.diagonal() * (_ENOUGH / effective) ** (2 / len(wraps)))
+    best = _best_multiple(halves, spread)
+    shrink = np.sqrt(allowed / np.maximum(best.diagonal(), 1e-9)).clip(None, 1)
+    return Kernel(best * np.outer(shrink, shrink), np.minimum(_WIDEST**2 * spread.diagonal(), allowed), spread)
+
+
+def _best_multiple(halves: Array, covariance: Array) -> Array:
     """The multiple of ``covariance`` with the least mean squared error, as the two halves tell it.
 
     What they share at a frequency is signal, and their difference is noise. Cosines mirror the density at its edges,
@@ -67,6 +86,7 @@ class _Blur:
         distances = [along(fft.fftfreq(n, 1 / n), axis, len(cells)) for axis, n in enumerate(self._shape)]
         bell = np.exp(-_quadratic(np.linalg.inv(kernel), distances).clip(None, 100) / 2)
         self._transfer = fft.rfftn(bell).real
+        self.window = self(np.ones(cells))  # the cells under the kernel
 
     def __call__(self, values: Array) -> Array:
         result = fft.irfftn(fft.rfftn(values, self._shape) * self._transfer, self._shape)[self._inside]
@@ -84,26 +104,52 @@ def local_worth(halves: Array, kernel: Array, wraps: Sequence[bool]) -> float:
     return float(4 * area / ((first - second) ** 2).sum())
 
 
-def smoothed(counts: Array, kernel: Array, wraps: Sequence[bool]) -> tuple[Array, Array]:
+def smoothed(counts: Array, kernel: Kernel, wraps: Sequence[bool]) -> tuple[Array, Array]:
     """The density of ``counts``, which are numbers of independent samples, and how many lie behind each value.
 
-    Where samples are sparse, kernels of twice, four times, ... the width take over. Smoothing flattens peaks and
-    slopes. Each correction multiplies by the smoothed data over the smoothed estimate, which undoes that, at the edges
-    too, and can never make the density negative.
+    Where samples are sparse, kernels of twice, four times, ... the width take over. On a line they also do so wherever
+    they lose no detail, or a spike's narrow kernel would leave all the rest noisy.
     """
-    widest = _WIDEST**2 * covariance_of(counts, wraps)
-    layers: list[tuple[_Blur, Array, Array, Array]] = []
+    layers: list[_Layer] = []
     rest = np.ones(counts.shape)
-    while rest.any():
-        blur = _Blur(kernel, counts.shape, wraps)
-        nearby, kernel = blur(counts), 4 * blur.kernel
+    blur = _Blur(kernel.first, counts.shape, wraps)
+    while True:
+        nearby = blur(counts)
         share = rest * np.minimum(nearby / _ENOUGH, 1)
-        if (kernel.diagonal() > widest.diagonal()).any() or (counts * (rest - share)).sum() < 1:
-            share = rest
-        layers.append((blur, share, nearby, blur(np.ones(counts.shape))))
-        rest = rest - share
-    density: Any = sum(blur(counts * share) / window for blur, share, _, window in layers)
+        if (4 * blur.kernel.diagonal() > kernel.widest).any():
+            break
+        if counts.ndim > 1 and (counts * (rest - share)).sum() < 1:
+            break
+        wider = _Blur(4 * blur.kernel, counts.shape, wraps)
+        if counts.ndim == 1 and blur.kernel.item() < _NARROW**2 * kernel.spread.item():
+            share *= _detail(counts, blur, wider)
+        layers.append(_Layer(blur, share, nearby))
+        rest, blur = rest - share, wider
+    layers.append(_Layer(blur, rest, nearby))
+    density = _corrected(counts, layers)
+    return density, np.sum([share * np.minimum(nearby, density * blur.window) for blur, share, nearby in layers], 0)
+
+
+class _Layer(NamedTuple):
+    blur: _Blur
+    share: Array | float  # of the estimate at each cell
+    nearby: Array  # the samples under the kernel
+
+
+def _corrected(counts: Array, layers: Sequence[_Layer]) -> Array:
+    """Smoothing flattens peaks and slopes. Each correction multiplies by the smoothed data over the smoothed estimate,
+    which undoes that, at the edges too, and can never make the density negative.
+    """
+    density: Any = sum(blur(counts * share) / blur.window for blur, share, _ in layers)
     for _ in range(_CORRECTIONS):
-        density = density * sum(share * nearby / blur(density) for blur, share, nearby, _ in layers)
-    behind = [share * np.minimum(nearby, density * window) for _, share, nearby, window in layers]
-    return density, np.sum(behind, axis=0)
+        density = density * sum(share * nearby / blur(density) for blur, share, nearby in layers)
+    return density
+
+
+def _detail(counts: Array, blur: _Blur, wider: _Blur) -> Array:
+    """From 0 to 1: whether the two kernels' estimates differ, near each cell, by more than chance would make them."""
+    fine, coarse = (_corrected(counts, [_Layer(each, 1.0, each(counts))]) for each in (blur, wider))
+    chi2 = 4 * (np.sqrt(fine) - np.sqrt(coarse)) ** 2 * blur.window / _SCATTER
+    chance = 2 * math.log(len(counts) / blur.window.max()) + 2  # the largest of so many
+    beyond = np.maximum(chi2 - chance, 0)
+    return np.minimum(wider(beyond) / wider.window, 1)

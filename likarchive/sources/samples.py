@@ -1,7 +1,6 @@
 """The ``samples`` source: a map from GetDist or Cobaya chains, a table or a NumPy file."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +14,14 @@ from likarchive.sources.rows import Rows, matching
 from likarchive.sources.sampling.binning import Prior
 from likarchive.sources.sampling.estimate import Samples
 from likarchive.sources.sampling.files import Chains, Column, find_chains, rows_of
-from likarchive.sources.sampling.options import after_burn_in, checked, missing_prior, priors_of
+from likarchive.sources.sampling.options import (
+    after_burn_in,
+    checked,
+    doubtful_weights,
+    missing_prior,
+    priors_of,
+    weight_column,
+)
 from likarchive.sources.source import Reading, Request
 
 
@@ -67,18 +73,12 @@ def _weight_column(rows: Rows, chosen: Sequence[int], chains: Chains, options: M
     if "weights" in options:
         return None if options["weights"] is None else rows.position(options["weights"])
     spare = {index: name for index, name in enumerate(rows.names) if index not in chosen}
-    if named := [index for index, name in spare.items() if re.fullmatch(r"weights?", name.strip(), re.IGNORECASE)]:
-        return named[0]
     if chains.weighted and spare.get(0) == "":
         return 0
-    # Weights that are passed over give a wrong map with no sign of it.
-    pattern = r"|.*weight.*|(log_?|ln_?)?(w|wts?|wgt)|mult\w*|counts?"
-    if any(re.fullmatch(pattern, name, re.IGNORECASE) and (name or not any(rows.names)) for name in spare.values()):
-        raise LikarchiveError(
-            f"one of its other columns may hold weights: it has {rows.listing()}",
-            "Name that column in 'weights', or write 'weights: null' if all rows count the same",
-        )
-    return None
+    if spare and not any(rows.names):
+        raise doubtful_weights(f"one of its other columns may hold weights: it has {rows.listing()}")
+    name = weight_column(list(spare.values()))
+    return None if name is None else list(rows.names).index(name)
 
 
 def _table(

@@ -158,3 +158,46 @@ SOME = np.random.default_rng(0).normal(size=(2000, 5))
 def test_refusals(samples, names, options, message):
     with pytest.raises(la.LikarchiveError, match=message):
         mapped(samples, *names, **options)
+
+
+@pytest.mark.parametrize("truth", [stats.chi2(1), stats.lognorm(2)], ids=lambda d: d.dist.name)
+def test_a_spike_does_not_break_its_long_tail_into_pieces(rng, truth):
+    entry = credible(mapped(truth.rvs(50_000, random_state=rng), POSITIVE), 0.9)
+    assert entry["intervals"] == [pytest.approx([0, truth.ppf(0.9)], rel=0.03, abs=1e-3)]
+
+
+def test_a_narrow_mode_beside_a_wide_one(rng):
+    x = np.where(rng.random(200_000) < 0.5, rng.normal(0, 0.02, 200_000), rng.normal(10, 1, 200_000))
+    assert np.ravel(credible(mapped(x), 0.9)["intervals"]) == pytest.approx([-0.06, 0.06, 8.71, 11.29], abs=0.03)
+
+
+@pytest.mark.parametrize("others", ["", "y"])
+@pytest.mark.parametrize("flat", ["linear", "log10"])
+def test_an_upper_limit_from_a_chain_over_many_decades(rng, flat, others):
+    x = 10 ** rng.uniform(-4, 2, 400_000)
+    x = x[rng.random(len(x)) < np.exp(-x * x / 2)]
+    forms = {"x": "log10", **dict.fromkeys(others, "linear")}
+    archive = mapped(
+        {"x": x, "y": rng.normal(size=len(x))}, POSITIVE.replace(flat=flat), *others, sampled_flat_in=forms
+    )
+    summary = la.summarize(archive, levels=[0.9], priors={"x": "linear"}, within_scan=True).to_dict()
+    assert summary["parameters"]["x"]["credible"][0]["upper_limit"] == pytest.approx(1.645, rel=0.02)
+    # Under a linear prior, the samples in the lower decades count for little.
+    error = float(archive.metadata["notes"][0].split("about ")[1].split()[0])
+    assert error * np.sqrt(len(x)) == pytest.approx(3.6 if flat == "linear" else 1.5, rel=0.15)
+
+
+def test_an_ensemble_whose_walkers_take_turns(rng):
+    steps = signal.lfilter([np.sqrt(1 - 0.95**2)], [1, -0.95], rng.normal(size=(20_000, 32)), axis=0)
+    assert mapped(steps.ravel()).metadata["method"]["effective_samples"] == pytest.approx(steps.size / 39, rel=0.4)
+
+
+def test_a_column_of_weights_is_not_passed_over(rng):
+    x = rng.uniform(-5, 5, 5000)
+    weights = np.exp(-x * x / 2)
+    expected = mapped(x, weights=weights).m2lnl
+    assert mapped({"x": x, "weight": weights}).m2lnl == pytest.approx(expected, nan_ok=True)
+    assert mapped({"x": x, "p": weights}, weights="p").m2lnl == pytest.approx(expected, nan_ok=True)
+    assert mapped({"x": x, "weight": weights}, weights=None).loglike(x=3.0) > -1
+    with pytest.raises(la.LikarchiveError, match="'logwt' may hold weights"):
+        mapped({"x": x, "logwt": np.log(weights)})

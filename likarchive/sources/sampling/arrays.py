@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from likarchive.errors import LikarchiveError, choices
 from likarchive.model.archive import Archive
@@ -14,7 +13,7 @@ from likarchive.model.parameter import Parameter, number
 from likarchive.numerics.arrays import Array
 from likarchive.sources.arrays import new_archive, parameter_list
 from likarchive.sources.sampling.estimate import Samples
-from likarchive.sources.sampling.options import after_burn_in, checked, missing_prior, priors_of
+from likarchive.sources.sampling.options import after_burn_in, checked, missing_prior, priors_of, weight_column
 
 
 def from_samples(samples: Any, parameters: Sequence[Parameter | str], *, experiment: str, **options: Any) -> Archive:
@@ -22,9 +21,9 @@ def from_samples(samples: Any, parameters: Sequence[Parameter | str], *, experim
 
     ``samples`` is an array with a column for each parameter, or anything that gives a column by name (a mapping, a data
     frame), in the parameters' own units. Either ``sampled_flat_in`` gives the form in which each prior was uniform, to
-    be divided out, or ``prior_included=True`` keeps the posterior. ``weights`` has one for each row, and ``burn_in``
-    is a share or a number of rows. Rows are taken as a chain in order, unless they are ``independent``.
-    Other keywords are a recipe's descriptive keys.
+    be divided out, or ``prior_included=True`` keeps the posterior. ``weights`` has one for each row or names a column,
+    by default one called ``weight``. ``burn_in`` is a share or a number of rows. Rows are taken as a chain in order,
+    unless they are ``independent``. Other keywords are a recipe's descriptive keys.
     """
     names, archive = _estimator(samples, parameters, experiment=experiment, **options)
     return archive(names)
@@ -51,7 +50,7 @@ def marginals_from_samples(
 def _estimator(
     samples: Any,
     parameters: Sequence[Parameter | str],
-    weights: ArrayLike | None = None,
+    weights: Any = ...,
     sampled_flat_in: str | Sequence[str] | Mapping[str, str] | None = None,
     prior_included: bool = False,
     burn_in: float = 0,
@@ -67,6 +66,10 @@ def _estimator(
     if said is not None and len(said) < len(names):
         raise missing_prior(next(name for name in names if name not in said))
     columns = _columns(samples, names)
+    if weights is ...:
+        weights = weight_column([str(key) for key in _keys(samples) or () if key not in names])
+    if isinstance(weights, str):
+        weights = _column(samples, weights)
     weight = np.ones(len(columns[0])) if weights is None else checked(weights, "a weight", weights=True)
     if any(column.shape != weight.shape or column.ndim != 1 for column in columns):
         raise LikarchiveError("the columns and the weights are not equally long vectors", "Give one value for each row")
@@ -88,12 +91,21 @@ def _estimator(
     return names, archive
 
 
-def _columns(samples: Any, names: Sequence[str]) -> list[Array]:
+def _keys(samples: Any) -> list[Any] | None:
     keys = samples.keys() if hasattr(samples, "keys") else getattr(getattr(samples, "dtype", None), "names", None)
-    if keys is not None:
-        if missing := [name for name in names if name not in keys]:
-            raise LikarchiveError(f"the samples have no column '{missing[0]}'", choices(missing[0], map(str, keys)))
-        return [checked(samples[name], f"a sample of {name}") for name in names]
+    return None if keys is None else list(keys)
+
+
+def _column(samples: Any, name: str) -> Any:
+    if name not in (keys := _keys(samples) or []):
+        remedy = choices(name, map(str, keys)) if keys else "Pass its values, since an array's columns have no names"
+        raise LikarchiveError(f"the samples have no column '{name}'", remedy)
+    return samples[name]
+
+
+def _columns(samples: Any, names: Sequence[str]) -> list[Array]:
+    if _keys(samples) is not None:
+        return [checked(_column(samples, name), f"a sample of {name}") for name in names]
     table = np.asanyarray(samples)
     table = table[:, None] if table.ndim == 1 else table
     if table.shape[1:] != (len(names),):

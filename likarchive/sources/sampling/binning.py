@@ -57,6 +57,11 @@ class Axis:
             t = self._warped(u)
             self._widen(t, weights, effective)
         self._first, self._last = self._coordinate(self._ends)
+        # A linear prior magnifies whatever smoothing in the logarithm spills over a flank.
+        self.widest = math.inf  # the kernel's width, as a share of the axis
+        if prior.form == "log10":
+            decades = 0.6 * effective ** (-1 / 6)
+            self.widest = decades / (self._last - self._first) / (1 if math.isinf(self._scale) else self._scale)
         self.cells = np.empty(len(x), np.uint16)
         for rows in blocks(len(x), 1):
             self.cells[rows] = (t[rows] - self._first) * (2**BITS * (1 - 1e-12) / (self._last - self._first))
@@ -79,8 +84,9 @@ class Axis:
 
     def _widen(self, t: Array, weights: Array, effective: float) -> None:
         p, ends, total = self.parameter, self._coordinate(self._ends), weights.sum()
-        span, bounds = ends[1] - ends[0], limits_of(p.replace(flat=self._prior.form))
+        some, bounds = slice(None, None, 1 + len(t) // 2**13), limits_of(p.replace(flat=self._prior.form))
         for side, sign in enumerate((-1, 1)):
+            span = _outer_span(np.abs(t[some] - ends[side]), weights[some], ends[1] - ends[0])
             outer = np.flatnonzero(t > ends[1] - span / 10 if side else t < ends[0] + span / 10)
             outermost = outer[np.abs(t[outer] - ends[side]) < span / 25]
             abrupt = weights[outer].sum() > 0.04 * total or weights[outermost].sum() * effective > 10 * total
@@ -92,6 +98,17 @@ class Axis:
             elif not abrupt:
                 self._ends[side] = self._unwarped(ends[side] + sign * reach * span)
 
+    def efficiency(self, counts: Array) -> float:
+        """The share of the samples' worth that is left when the flat form's prior replaces the sampling prior."""
+        if self._prior.form == self.parameter.flat:
+            return 1.0
+        x = self._unwarped(np.linspace(self._first, self._last, 2 * len(counts) + 1)[1::2])
+        with np.errstate(all="ignore"):
+            flat, sampled = (self.parameter.coordinate(x, form) for form in (self.parameter.flat, self._prior.form))
+            ratio = np.nan_to_num(np.gradient(flat) / np.gradient(sampled), posinf=0, neginf=0)
+            ratio /= np.abs(ratio).max()
+            return float(np.fmin(1, (counts @ ratio) ** 2 / (counts.sum() * (counts @ ratio**2))))
+
     def nodes(self, cells: int) -> tuple[Array, Array]:
         """The middles of so many cells, between the two ends unless periodic; and what turns -2 ln density into q."""
         shares = (np.arange(cells) + 0.5) / cells
@@ -102,6 +119,14 @@ class Axis:
         if not self.parameter.period:
             x[[0, -1]] = self._ends
         return x, extra - self._prior.penalty(x) if self._prior.penalty else extra
+
+
+def _outer_span(distances: Array, weights: Array, span: float) -> float:
+    """How far from one end the samples reach before a wide gap. A narrow mode thins out on its own scale."""
+    order = np.argsort(distances)
+    distances, passed = distances[order], np.cumsum(weights[order]) / weights.sum()
+    gaps = (np.diff(distances) > np.maximum(distances[:-1], span / 10)) & (passed[:-1] > 0.04) & (distances[:-1] > 0)
+    return float(distances[gaps.argmax()]) if gaps.any() else span
 
 
 def check_samples(parameter: Parameter, x: Array, form: str) -> None:

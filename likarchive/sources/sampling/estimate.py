@@ -13,7 +13,7 @@ from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array, along, blocks, others
 from likarchive.numerics.chains import chain_worth, independent_worth, repeats_merged
-from likarchive.numerics.density import covariance_of, kernel_for, local_worth, smoothed
+from likarchive.numerics.density import Kernel, kernel_for, local_worth, smoothed
 from likarchive.sources.sampling.binning import BITS, Axis, Prior, check_samples, positions
 
 FEWEST_SAMPLES = 50  # effective ones
@@ -63,7 +63,7 @@ class Samples:
                 )
             self._axes[p.name] = Axis(p, x, weights, prior, self._effective[p.name])
         self._lines = {name: self._counted([name], [BITS]) for name in self._axes}
-        self._widths = {name: math.sqrt(self._kernel([name], line).item()) for name, line in self._lines.items()}
+        self._kernels = {name: self._kernel([name], line) for name, line in self._lines.items()}
 
     def _counted(self, names: Sequence[str], bits: Sequence[int]) -> Array:
         """The weight in each cell, for each half of the samples."""
@@ -80,28 +80,27 @@ class Samples:
     def _wraps(self, names: Sequence[str]) -> list[bool]:
         return [bool(self._axes[name].parameter.period) for name in names]
 
-    def _kernel(self, names: Sequence[str], halves: Array) -> Array:
-        return kernel_for(halves, covariance_of(halves.sum(0), self._wraps(names)))
+    def _kernel(self, names: Sequence[str], halves: Array) -> Kernel:
+        limits = np.multiply([self._axes[name].widest for name in names], halves.shape[1:])
+        return kernel_for(halves, self._wraps(names), limits, min(self._effective[name] for name in names))
 
-    def _resolved(self, names: Sequence[str]) -> tuple[Array, Array]:
+    def _resolved(self, names: Sequence[str]) -> tuple[Array, Kernel]:
         """A histogram in halves and its kernel, with cells narrower than the kernel as far as there is room."""
         fewest, most = _BITS[len(names)]
         per_width = 3 if len(names) == 1 else 1.5
-        bits = (
-            np.ceil([BITS + math.log2(per_width / self._widths[name]) for name in names]).clip(fewest, most).astype(int)
-        )
+        widths = np.sqrt([self._kernels[name].first.item() for name in names])
+        bits = np.ceil(BITS + np.log2(per_width / widths)).clip(fewest, most).astype(int)
         if len(names) == 1:
             halves = self._lines[names[0]].reshape(2, 2 ** bits[0], -1).sum(2)
-            return halves, np.array([[self._widths[names[0]] * halves.shape[1] / 2**BITS]]) ** 2
+            return halves, Kernel(*(part / 4 ** (BITS - bits[0]) for part in self._kernels[names[0]]))
         while True:
             halves = self._counted(names, bits.tolist())
-            covariance = covariance_of(halves.sum(0), self._wraps(names))
-            kernel = kernel_for(halves, covariance)
-            finer = (np.linalg.pinv(kernel + 1e-9 * np.eye(len(names))).diagonal() > 1) & (bits < most)
+            kernel = self._kernel(names, halves)
+            finer = (np.linalg.pinv(kernel.first + 1e-9 * np.eye(len(names))).diagonal() > 1) & (bits < most)
             if not finer.any():
                 break
             bits += finer
-        if np.linalg.eigvalsh(covariance)[0] < 0.5:
+        if np.linalg.eigvalsh(kernel.spread)[0] < 0.5:
             raise LikarchiveError(
                 f"the samples of {', '.join(names)} lie along a ridge that is too thin for a grid",
                 "Map fewer of these parameters, or combinations of them that are less correlated",
@@ -116,7 +115,7 @@ class Samples:
         halves, kernel = self._resolved(names)
         counts, local = halves.sum(0), effective
         if effective < self._most / 2:
-            local = min(max(effective, local_worth(halves, kernel, self._wraps(names))), self._most)
+            local = min(max(effective, local_worth(halves, kernel.first, self._wraps(names))), self._most)
         density, nearby = smoothed(counts * (local / counts.sum()), kernel, self._wraps(names))
         known = _supported(nearby)
         beyond = max(_OUTSIDE / effective, 3 * counts[~known].sum() / counts.sum())
@@ -128,8 +127,9 @@ class Samples:
         level = _level_below(beyond)
         peak_error = 2 / math.sqrt(nearby.max())
         method = {"name": "samples", "samples": self._rows, "effective_samples": round(effective)}
+        error = _end_error(effective * math.prod(self._axes[n].efficiency(self._lines[n].sum(0)) for n in names))
         note = (
-            f"From {effective:,.0f} effective samples: the sampling error is about {_end_error(effective)} standard "
+            f"From {effective:,.0f} effective samples: the sampling error is about {error} standard "
             f"deviations on the end of a 68% interval, and levels above {100 * level:.10g}% are not supported."
         )
         described = {"method": {**method, "error": float(f"{peak_error:.2g}")}, "notes": [note], "max_level": level}

@@ -1,6 +1,7 @@
 """The options that samples in memory and in files share."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -41,6 +42,21 @@ def missing_prior(name: str) -> LikarchiveError:
         "Give the form in which it is uniform in 'sampled_flat_in', such as linear or log10; "
         "or keep the posterior with 'prior_included'",
     )
+
+
+def weight_column(spare: Sequence[str]) -> str | None:
+    """Which of the columns that are no parameters holds the weights. To pass them over would give a wrong map."""
+    for name in spare:
+        if re.fullmatch(r"weights?", name.strip(), re.IGNORECASE):
+            return name
+    for name in spare:
+        if re.fullmatch(r".*weight.*|(log_?|ln_?)?(w|wts?|wgt)|mult\w*|counts?", name, re.IGNORECASE):
+            raise doubtful_weights(f"the column '{name}' may hold weights")
+    return None
+
+
+def doubtful_weights(cause: str) -> LikarchiveError:
+    return LikarchiveError(cause, "Name their column in 'weights', or set it to null (None) if all rows count the same")
 
 
 def after_burn_in(rows: int, burn_in: float) -> slice:
