@@ -131,9 +131,8 @@ class Block:
             return
         counts = [int(cell) if re.fullmatch("[0-9]{1,9}", cell) else 0 for cell in self.lone.first_row]
         if not (all(counts) and self.count in (*counts, math.prod(counts))):
-            found = len(split(self.above[-1], self.separator))
-            cause = f"has {found} columns, not {self.width} as" if found != self.width else "is not laid out as those"
-            raise LikarchiveError(f"this row {cause} below", _COMPLETE + hint, place=f"line {self.lone.lines[0]}")
+            cause = f"this row has {len(split(self.above[-1], self.separator))} columns, not {self.width} as below"
+            raise LikarchiveError(cause, _COMPLETE + hint, place=f"line {self.lone.lines[0]}")
 
     @cached_property
     def names(self) -> list[str]:
@@ -231,7 +230,7 @@ def _column(cells: list[str], decimal: str) -> Array:
 
 
 def blocks(text: str, decimal: str | None = None, expected: Sequence[str] = ()) -> tuple[list[Block], list[str]]:
-    """The blocks of a text, and remarks on lines of numbers that belong to none.
+    """The blocks of a text, and remarks on lines of numbers that belong to none, or may not.
 
     A line of text ends a block. A blank line does not, unless the width changes after it. ``expected`` are
     names that the columns may have.
@@ -288,8 +287,6 @@ class _Scanner:
                 self._text(line)
             return
         row = _TRAILER.sub("", line)
-        if self.block and self.block.count == 1:
-            self._restore_empty_cells(self.block, row)
         cells = self.block.fitted(row) if self.block else None
         if self.block and cells and any(map(is_number, cells)) and not self._was_heading(self.block, cells):
             self.block.add(cells, number)
@@ -302,21 +299,34 @@ class _Scanner:
                 _COMPLETE,
                 place=f"line {number}",
             )
-        if share < 0.5 and not (separator and share and is_number(cells[-1])):
+        mostly_words = share < 0.5 and not all(map(is_number, cells[:2]))
+        if mostly_words and not (separator and share and is_number(cells[-1])):
             self._text(line)
             return
-        self.close()
         lone = before if before and before.count == 1 else None
-        self.block, self.text, self.opening = Block(separator, len(cells), self.text, self.expected, lone), [], line
+        if lone and (block := self._reopened(lone, separator, cells)):
+            self.block = block
+        else:
+            self.close()
+            if separator is None and self._has_empty_cells(row, len(cells)):
+                separator, cells = "\t", split(row, "\t")
+            self.block, self.text, self.opening = Block(separator, len(cells), self.text, self.expected, lone), [], line
         self.block.add(cells, number)
 
-    def _restore_empty_cells(self, block: Block, following: str) -> None:
-        """Tabs in a run may align a first row. They hold empty cells if the header or the next row fills them all."""
-        cells = split(_TRAILER.sub("", self.opening), "\t")
-        if block.separator is None and sum(map(bool, cells)) == block.width < len(cells):
-            neighbours = (split(_COMMENT.sub("", line, 1), "\t") for line in (*block.above[-1:], following))
-            if any(len(other) == len(cells) and all([cells[0] or other[0], *other[1:]]) for other in neighbours):
-                block.separator, block.width, block.pieces = "\t", len(cells), [[cells]]
+    def _has_empty_cells(self, row: str, filled: int) -> bool:
+        """Tabs in a run may only align a row. They hold empty cells if the header has a name for each."""
+        cells, names = split(row, "\t"), split(_COMMENT.sub("", "".join(self.text[-1:]), 1), "\t")
+        return sum(map(bool, cells)) == filled < len(cells) == len(names) and all([cells[0] or names[0], *names[1:]])
+
+    def _reopened(self, lone: Block, separator: str | None, following: list[str]) -> Block | None:
+        """A block's only row in the layout of the next, if it has that layout too."""
+        block = Block(separator, len(following), lone.above, self.expected, lone.lone)
+        block.add(following, lone.lines[0])
+        cells = block.fitted(_TRAILER.sub("", self.opening))
+        if not (cells and any(map(is_number, cells))):
+            return None
+        block.pieces = [[cells]]
+        return None if self._was_heading(block, following) else block
 
     def _likeliest(self, line: str) -> tuple[str | None, list[str], float]:
         """The separator that gives the largest share of numbers, with the cells and that share."""
@@ -350,6 +360,8 @@ class _Scanner:
         block, self.block = self.block, None
         if block and block.count > 1:
             self.blocks.append(block)
+            if not block.above and re.fullmatch(r",?0,1(,2(,3[0-9,]*)?)?", self.opening.strip()):
+                self.remarks.append(f"line {block.lines[0]} was read as a row; if it numbers the columns, delete it")
         elif block:
             self.text = [*block.above, self.opening]
             if is_number(block.first_row[0]) or sum(map(is_number, block.first_row)) >= block.width - 1:

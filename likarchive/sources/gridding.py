@@ -26,6 +26,7 @@ from likarchive.sources.source import TOY, Reading, Request
 _SPARSEST = 8  # cells for each point, beyond which the points are on no grid
 _LARGEST = 1e300  # programs write the largest float for infinity
 _BEST_FIT = 0.05  # how far above the lowest q a row may be and be called the best fit
+_CAPITALS = {unit.upper(): unit for unit in ("eV", "keV", "MeV", "GeV", "TeV", "nb", "pb", "fb", "deg", "rad")}
 # As in 'm [TeV]', 'm (TeV)' or 'm / TeV'. Digits alone, as in 'theta(23)', are an index.
 _HEADER_UNIT = re.compile(r"\[([^\[\]]{1,40})\]$|\((?![\d,]*\))([^()]{1,40})\)$|/\s*([^\W\d][^()\[\]]{0,40})$")
 
@@ -118,7 +119,7 @@ class FileSource:
         found = _HEADER_UNIT.search(header)
         if not (found and parameter.unit) or parameter.given_as != "linear":
             return
-        stated = next(filter(None, found.groups()))
+        stated = _plain_unit(next(filter(None, found.groups())))
         try:
             factor = conversion(stated, parameter.unit)
         except LikarchiveError:
@@ -255,6 +256,12 @@ class FileSource:
             self._tally[f"points of the grid have no value and are stored as {rule}"] += count
             q[holes] = np.inf if rule == "excluded" else np.nan
         return q
+
+
+def _plain_unit(text: str) -> str:
+    """A unit without LaTeX, and with HEPData's capitals (TEV, PB) put right."""
+    text = re.sub(r"\\(?:times|cdot|[,;: ])|[×~]", " ", re.sub(r"\\(?:math|text)?rm|\\text|[${}]", "", text))
+    return " ".join(re.sub(r"\b[A-Z]{2,3}\b", lambda word: _CAPITALS.get(word[0], word[0]), text).split())
 
 
 @contextmanager

@@ -21,8 +21,10 @@ from likarchive.sources.source import Reading, Request
 from likarchive.sources.text import decoded, read_bytes
 
 SUBMISSION = "submission.yaml"
+_NUMBER = r"([-+]?[0-9.]++(?:e[-+]?[0-9]+)?+)"
+# A number or a range, and a unit. What goes on as a number would, as in '1,000' or '2 x 10^3', is no unit.
 _QUANTITY = re.compile(
-    r"\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)(?:\s*(?:-|to)\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?))?\s*(.*)", re.I
+    rf"\s*{_NUMBER}(?:\s*(?:-|to)\s*{_NUMBER})?+\s*+(?![,^]|[0-9]{{3}}|[$\s]*(?:[x×*]|\\times|\\cdot)\s*10)(.*)", re.I
 )
 
 
@@ -219,26 +221,27 @@ def _long_form(independent: Sequence[Variable], dependent: Sequence[Variable], q
     """The dependent variables one below the other, with a column for each qualifier and for each of their names."""
     length, quantities = len(dependent[0].cells), list(dict.fromkeys(variable.name for variable in dependent))
     blank = np.full(length, np.nan)
+    given = [_qualifier(name, [v.qualifiers.get(name, "") for v in dependent]) for name in qualifiers]
 
     def cells(column: int) -> Array:
         if column < len(independent):
             return np.tile(independent[column].cells, len(dependent))
         if column < len(independent) + len(qualifiers):
-            name = qualifiers[column - len(independent)]
-            return np.repeat(_qualifier(name, [v.qualifiers.get(name, "") for v in dependent]), length)
+            return np.repeat(given[column - len(independent)].cells, length)
         quantity = quantities[column - len(independent) - len(qualifiers)]
         return np.concatenate([v.cells if v.name == quantity else blank for v in dependent])
 
-    names = [*(variable.name for variable in independent), *qualifiers, *quantities]
+    names = [*(variable.name for variable in (*independent, *given)), *quantities]
     return Rows(names, cells, lambda row: f"row {row % length + 1} of dependent variable {row // length + 1}")
 
 
-def _qualifier(name: str, texts: Sequence[str]) -> Array:
+def _qualifier(name: str, texts: Sequence[str]) -> Variable:
     """Texts such as '200 GeV' or '1-2' as numbers, if all are; a range stands for its centre."""
     matches = [match for text in texts if (match := _QUANTITY.fullmatch(text))]
     ends = [(parsed(match[1]), parsed(match[2] or match[1])) for match in matches]
     if len(matches) < len(texts) or any(None in pair for pair in ends):
-        return np.array(texts, object)
-    if len(units := {match[3] for match in matches}) > 1:
-        raise LikarchiveError(f"the qualifier '{name}' mixes the units {shortlist(sorted(units))}", "Use one unit")
-    return np.mean(np.array(ends, float), axis=1)
+        return Variable(name, np.array(texts, object))
+    unit, *others = sorted({match[3] for match in matches})
+    if others:
+        raise LikarchiveError(f"the qualifier '{name}' mixes the units {shortlist([unit, *others])}", "Use one unit")
+    return Variable(f"{name} [{unit}]" if unit else name, np.mean(np.array(ends, float), axis=1))

@@ -120,6 +120,7 @@ class Rows:
         cells, labels = self.cells(column) if rows is None else self.cells(column)[rows], parameter.labels or ()
         known = {parsed(label): i for i, label in enumerate(labels)} | {label: i for i, label in enumerate(labels)}
         known.pop(None, None)
+        known |= {f"'{label}": i for i, label in enumerate(labels)}  # as CSV files keep '+' from being a formula
         index = {cell: known.get(cell, known.get(parsed(str(cell)))) for cell in set(cells.tolist())}
         if None in index.values():
             bad = next(i for i, cell in enumerate(cells) if index.get(cell) is None)

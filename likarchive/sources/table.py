@@ -64,9 +64,14 @@ def _from_blocks(source: FileSource, found: Sequence[Block], remarks: Sequence[s
         return _from_matrix(source, rows, block)
     source.notes += remarks[:3]
     maps = source.from_rows(rows)
-    for block in () if "block" in source.options else found:
-        block.check_top(". If it is no row of the table, 'block: all' leaves it out too")
+    for block in found:
+        _check_top(source, block)
     return maps
+
+
+def _check_top(source: FileSource, block: Block) -> None:
+    if "block" not in source.options:
+        block.check_top(". If it is no row of the table, 'block: all' leaves it out too")
 
 
 def _chosen(source: FileSource, found: Sequence[Block]) -> tuple[Rows, Block]:
@@ -161,7 +166,9 @@ def _from_matrix(source: FileSource, rows: Rows, block: Block) -> list[Map]:
     cells = (
         [cell for cell in delimited.split(block.above[-1], block.separator) if cell][-across:] if block.above else []
     )
-    if len(cells) == across and all(map(delimited.is_number, cells)):
+    # A row one cell short has the look of the axis, but lies below it.
+    higher = block.lone.lone.first_row if block.lone and block.lone.lone else []
+    if len(cells) == across > sum(map(delimited.is_number, higher)) and all(map(delimited.is_number, cells)):
         top = np.array(
             [
                 parsed(delimited.with_point(cell, source.options.get("decimal") or block.decimal_mark()))
@@ -170,6 +177,13 @@ def _from_matrix(source: FileSource, rows: Rows, block: Block) -> list[Map]:
             float,
         )
     else:
+        _check_top(source, block)
+        if all(re.search(r"\d", name) for name in block.names[1:]):
+            raise LikarchiveError(
+                f"the top row of the matrix has '{block.names[-1]:.40}', which is not a number",
+                "Write only the values of the axis there, with no names or units",
+                place=f"above {rows.place(0)}",
+            )
         top, numbers = numbers[0, 1:], numbers[1:]
     if not all((np.diff(x) > 0).all() or (np.diff(x) < 0).all() for x in (top, numbers[:, 0])):
         raise LikarchiveError(

@@ -124,3 +124,23 @@ def test_several_dependent_variables_need_a_choice(tmp_path):
 def test_refusals(tmp_path, content, message):
     with pytest.raises(LikarchiveError, match=message):
         read(tmp_path / "t.yaml", content, kind="hepdata")
+
+
+def by_qualifier(tmp_path, texts, unit=None, **options):
+    dependent = [variable("q", [1, 0, 2]) | {"qualifiers": [{"name": "M", "value": text}]} for text in texts]
+    content = table([variable("x", [1, 2, 3])], dependent)
+    parameters = ["x", {"name": "m", "unit": unit}]
+    return read(tmp_path / "table.yaml", content, parameters, "hepdata", **options)["m"].values.tolist()
+
+
+def test_the_unit_of_a_qualifier_is_checked(tmp_path):
+    with pytest.raises(LikarchiveError, match=r"scale: \{m: 1000\}"):
+        by_qualifier(tmp_path, ["1 TeV", "2 TeV"], "GeV")
+    assert by_qualifier(tmp_path, ["1 TeV", "2 TeV"], "GeV", scale={"m": 1000}) == [1000, 2000]
+
+
+def test_a_qualifier_is_read_whole_or_refused(tmp_path):
+    assert by_qualifier(tmp_path, ["1 x 10^-3", "2 x 10^-3"]) == [0.001, 0.002]
+    for texts in (["1,000 GeV", "2,000 GeV"], ["1 000 GeV", "2 000 GeV"]):
+        with pytest.raises(LikarchiveError, match="is not a number"):
+            by_qualifier(tmp_path, texts)

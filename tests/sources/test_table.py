@@ -49,6 +49,9 @@ SAVED = {
     "repeated header": "x y q\n" + lines(ROWS[:6]) + "x y q\n" + lines(ROWS[6:]),
     "gnuplot": "\n".join(lines(ROWS[k : k + 3]) for k in range(0, 12, 3)),
     "columns by name": "chi2,Y,remark,X\n" + lines([(q, y, "ok", x) for x, y, q in ROWS], ","),
+    "mostly words": "x,y,chi2,a,b,c,d\n" + lines([(*row, "ok", "fit", "by", "us") for row in ROWS], ","),
+    "a remark on the first row": "x\ty\tchi2\tremark\n"
+    + lines([(*row, "ok" if k else "run 5") for k, row in enumerate(ROWS)], "\t"),
     "pandas index": ",x,y,q\n" + lines([(n, *row) for n, row in enumerate(ROWS)], ","),
     "CRLF": lines().replace("\n", "\r\n"),
     "CR": lines().replace("\n", "\r"),
@@ -261,7 +264,14 @@ def test_columns_where_scale_factor_and_offset(file):
         read(file, "mass y q\n" + lines(), columns=["mas", 2, 3])
 
 
-@pytest.mark.parametrize("header", ["m [TeV],y,q", "m (TeV),y,q", "m / TeV,y,q", "m,y,q\n[TeV],-,-", "x,y,q\nTeV,,"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        *(f"m {unit},y,q" for unit in ("[TeV]", "(TeV)", "/ TeV", "[TEV]", r"[$10^{3}\ \mathrm{GeV}$]")),
+        "m,y,q\n[TeV],-,-",
+        "x,y,q\nTeV,,",
+    ],
+)
 def test_a_header_in_another_unit_is_refused(file, header):
     parameters = [{"name": "x", "unit": "GeV"}, "y"]
     with pytest.raises(LikarchiveError, match=r"scale: \{x: 1000\}"):
@@ -282,6 +292,29 @@ def test_a_matrix_with_its_axes(file, corner, separator):
     assert read(file, None, "yx", rows="x").m2lnl == pytest.approx(Q.T)
     with pytest.raises(LikarchiveError, match="'rows'"):
         read(file)
+
+
+@pytest.mark.parametrize(
+    ("top", "message"),
+    [
+        ("x,10 GeV,20 GeV,30 GeV\n1,1,2,3\n", "'30 GeV', which is not a number"),
+        ("x y=10 y=20 y=30\n1 1 2 3\n", "'y=30', which is not a number"),
+        ("x 10 20 30\n1 2 5\n2 1 2 3\n", "line 2: this row has 3 columns"),
+        ("10 20\n1 1 2 3\n", "line 1: this row has 2 columns"),
+    ],
+)
+def test_a_row_of_values_never_becomes_the_axis_of_a_matrix(file, top, message):
+    with pytest.raises(LikarchiveError, match=message):
+        read(file, top + lines([(3, 1, 0, 1), (4, 2, 1, 5)], "," if "," in top else " "), rows="x")
+
+
+def test_numbered_columns_are_not_taken_for_a_row_in_silence(file):
+    assert "if it numbers the columns" in notes(read(file, "0,1\n0.5,4.0\n1.0,0.0\n1.5,2.0\n", "x"))
+
+
+def test_labels_that_a_csv_export_guards_with_an_apostrophe(file):
+    archive = read(file, "sign,q\n'+,2\n'-,0\n", [{"name": "sign", "labels": ["-", "+"]}])
+    assert archive.m2lnl.tolist() == [0, 2]
 
 
 def test_values_alone_take_their_axes_from_the_grid(file):
