@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, PathLike, choices
+from likarchive.errors import LikarchiveError, PathLike, choices, warn
 from likarchive.model.archive import Archive, Critical
 from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
@@ -38,16 +38,20 @@ def build(recipe: PathLike | Mapping[str, Any]) -> Archive:
     keys, sources = loaded.keys, _Sources(loaded)
     parameters = _parameters(loaded)
     maps = sources.maps(("source",), keys["source"], parameters)
+    notes = list(keys.get("notes", ()))
     if not any("offset" in source for source in _listed(keys["source"])):
         with loaded.at("source"):
             stacking.refuse_lost_odds(maps)
+            for remark in stacking.zeroed_remarks(maps, list(_listed(keys["source"])[0].get("at", ()))):
+                warn(remark)
+                notes.append(remark)
     metadata = _metadata(keys, sources.readings)
     for layer in ("asimov", "toys"):
         if layer in keys:
             with loaded.at(layer):
                 maps = _with_layer(maps, layer, sources, parameters)
     critical = [_critical(index, sources, parameters) for index in range(len(keys.get("critical", ())))]
-    if notes := [*keys.get("notes", ()), *(note for r in sources.readings for note in r.metadata.get("notes", ()))]:
+    if notes := [*notes, *(note for r in sources.readings for note in r.metadata.get("notes", ()))]:
         metadata["notes"] = list(dict.fromkeys(notes))
     files = dict.fromkeys(file for r in sources.readings for file in r.files)
     steps = {key: recorded(keys[key], (*KINDS, "patch")) for key in _STEPS if key in keys}

@@ -156,14 +156,27 @@ def _both_branches(first: Map, second: Map, *, name: str) -> Map:
 def refuse_lost_odds(maps: Sequence[Map]) -> None:
     """Refuse a labelled axis whose slices all have their own minimum at zero."""
     for parameter in maps[0].parameters:
-        if parameter.labels and len(parameter.labels) > 1 and not parameter.conditional:
-            slices = (part for grid in maps for part in grid.observed().slices(parameter.name))
-            if len(maps[0].parameters) > 1 and all(map(_is_zeroed, slices)):
-                raise LikarchiveError(
-                    f"every slice of {parameter.name} has its minimum at zero, so their relative odds are lost",
-                    "Give each source its 'offset', the q of its best fit (offset: 0 if it really is zero), "
-                    f"or analyse them apart with 'conditional: true' on {parameter.name}",
-                )
+        has_odds = len(parameter.labels or ()) > 1 and not parameter.conditional
+        if has_odds and len(maps[0].parameters) > 1 and _all_zeroed(maps, parameter.name):
+            raise LikarchiveError(
+                f"every slice of {parameter.name} has its minimum at zero, so their relative odds are lost",
+                "Give each source its 'offset', the q of its best fit (offset: 0 if it really is zero), "
+                f"or analyse them apart with 'conditional: true' on {parameter.name}",
+            )
+
+
+def zeroed_remarks(maps: Sequence[Map], along: Sequence[str]) -> list[str]:
+    """Remarks on the plain parameters in ``along`` whose slices all have their own minimum at zero."""
+    return [
+        f"every source has its minimum at zero, so all values of {p.name} fit equally well. If each is its own "
+        "analysis, mark the parameter 'conditional: true'; otherwise give each source its 'offset'."
+        for p in maps[0].parameters
+        if p.name in along and p.continuous and len(p.values) > 1 and _all_zeroed(maps, p.name)
+    ]
+
+
+def _all_zeroed(maps: Sequence[Map], name: str) -> bool:
+    return all(_is_zeroed(part) for grid in maps for part in grid.observed().slices(name))
 
 
 def _is_zeroed(grid: Map) -> bool:

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from sources.reader_helpers import Q, X, Y, assert_is_the_scan, build, lines, write
+from sources.reader_helpers import Q, X, Y, assert_is_the_scan, build, lines, notes, write
 
 from likarchive import LikarchiveError
 
@@ -124,3 +124,11 @@ def test_calibrated_thresholds(table):
     number, curve = build(table(Y, Q[0]), "y", critical=critical).critical
     assert (number.level, number.threshold) == (0.9, 2.9)
     assert curve.threshold.q.tolist() == [3.5, 4, 4.5]
+
+
+def test_zeroed_slices_of_a_plain_parameter_are_noted(tmp_path):
+    file = write(tmp_path / "scan.txt", "1 4\n2 0\n3 4\n")
+    sources = [{"table": file, "value": "chi2", "at": {"m": m}} for m in (100, 200)]
+    assert "conditional: true" in notes(build(sources, "mx"))
+    assert not notes(build(sources, [{"name": "m", "conditional": True}, "x"]))
+    assert not notes(build([sources[0], {**sources[1], "offset": 0}], "mx"))
