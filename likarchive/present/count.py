@@ -90,7 +90,8 @@ class Count(Result):
             for name, result in self.methods.items()
         ]
         sigmas = f" ({self.significance:.2f} sigma)" if math.isfinite(self.significance) else ""
-        notes = [f"Background alone gives {self.observed} or more events with p = {number(self.p_value)}{sigmas}."]
+        chance = "< 1e-300" if self.p_value < 1e-300 and sigmas else f"= {number(self.p_value)}"
+        notes = [f"Background alone gives {self.observed} or more events with p {chance}{sigmas}."]
         if any(name in bayes.METHODS for name in self.methods):
             form = "S" if self.prior.form == "linear" else f"{self.prior.form}(S)"
             notes.append(f"Credible intervals (CI) use a prior flat in {form} for S > {self.prior.cutoff:g}.")

@@ -30,6 +30,16 @@ def test_count(cli):
     assert document(cli, "count", "--observed 3 --background 0 --prior log10")["significance"] is None
 
 
+def test_a_second_level_is_not_dropped(cli):
+    line = "--observed 3 --background 1 --level 90% --level 95%"
+    assert "give one level" in cli("count", *line.split(), status=2).output
+
+
+def test_a_p_value_that_underflows_is_not_called_zero():
+    assert "p < 1e-300" in str(la.count(2000, 100, methods="wilks"))
+    assert "p = 0." in str(la.count(3, 0, methods="wilks"))
+
+
 def test_count_with_uncertainties(cli):
     found = document(cli, "count", "--observed 6 --background 1.5 --background-error 0.3 --level 95%")
     assert found["methods"]["bayes_upper"]["interval"] == approx([0, 10.367], abs=5e-4)
