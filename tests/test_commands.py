@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from maps import archive, correlated, gaussian
+from maps import archive, correlated
 
 import likarchive as la
 from likarchive.cli.main import main
@@ -59,7 +59,7 @@ def test_options_reach_the_functions(cli):
         la.load("b.h5"), [0.9, "3sigma"], priors={"x": "log10:2:"}, within_scan=True, show={"x": "log10"}
     )
     assert printed == expected.to_dict()
-    la.save(gaussian(8, name="w", assumptions={"z": 0}), "c.h5")
+    la.save(la.reduce(archive({"w": X + 8, "z": X}, lambda w, z: (w - 8) ** 2), fix={"z": 0}), "c.h5")
     assert "--allow assumptions" in cli("combine", "b.h5", "c.h5", "--rename", "w=x", "-o", "d.h5", status=1).stderr
     cli("combine", "b.h5", "c.h5", "--rename", "w=x", "--allow", "assumptions", "--points", "x=33", "-o", "d.h5")
     assert la.load("d.h5").m2lnl.shape == (33,)

@@ -59,14 +59,15 @@ def _merged(column: Sequence[Parameter]) -> Parameter:
     if first.labels is not None:
         labels = dict.fromkeys(label for p in column for label in p.labels or ())
         return first.replace(values=None, label=label, labels=list(labels), conditional=conditional)
+    limiting = [] if conditional else column  # slices go on beyond the range of any one input
     same_form = all(p.given_as == first.given_as for p in column)
     return first.replace(
         values=None,
         label=label,
         given_as=first.given_as if same_form else "linear",
         # The bound that a form such as log10 implies must be stated once that form is gone.
-        bounds=_intersection([p.bounds if same_form else (p.low, p.high) for p in column], "bounds"),
-        prior_range=_intersection([p.prior_range for p in column], "prior ranges"),
+        bounds=_intersection([p.bounds if same_form else (p.low, p.high) for p in limiting], "bounds"),
+        prior_range=_intersection([p.prior_range for p in limiting], "prior ranges"),
         constraint=None if conditional else next((p.constraint for p in column if p.constraint), None),
         conditional=conditional,
         mirror=False,

@@ -33,10 +33,14 @@ def _estimate(posterior: Posterior, thinned: Posterior, name: str, settings: Set
     return Estimate(
         domain=marginal.domain,
         best_fit=float(posterior.peak.point[name]),
-        modes=tuple(map(marginal.mode, min(credible, key=lambda result: result.level).intervals)),
+        modes=tuple(sorted(map(marginal.mode, min(credible, key=lambda result: result.level).intervals))),
         credible=tuple(credible),
-        wilks=tuple(intervals.wilks(profile, settings.levels)) if likelihood else (),
-        calibrated=tuple(intervals.calibrated(profile, c) for c in settings.critical if c.parameters == (name,)),
+        wilks=tuple(intervals.wilks(posterior, name, settings.levels, settings.conditions)) if likelihood else (),
+        calibrated=tuple(
+            intervals.calibrated(posterior, c, settings.conditions)
+            for c in settings.critical
+            if c.parameters == (name,)
+        ),
         alternative=intervals.alternative(posterior, name, credible, settings.conditions) if likelihood else None,
         coarse=name in settings.coarse or intervals.too_coarse(posterior, thinned, name, credible),
         marginal=marginal,

@@ -1,6 +1,7 @@
 """Combining archives: the product of their likelihoods."""
 
-from collections.abc import Collection, Iterable, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,14 @@ def _remarks(archives: list[Archive]) -> list[str]:
         lacking = [archive.experiment for archive in archives if layer not in archive.maps[0].layers()]
         if 0 < len(lacking) < len(archives):
             notes.append(f"The combination is without {what}, because {lacking[0]} is.")
+    labels: dict[str, list[Sequence[str]]] = {}
+    for p in (p for archive in archives for p in archive.parameters if p.labels and not p.conditional):
+        labels.setdefault(p.name, []).append(p.labels or ())
+    for name, lists in labels.items():
+        if lost := [
+            label for label in dict.fromkeys(itertools.chain(*lists)) if not all(label in own for own in lists)
+        ]:
+            notes.append(f"The results hold only if {name} is not {' or '.join(lost)}, which some inputs lack.")
     names = [name for archive in archives for name in archive.names]
     if len(archives) > 1 and len(set(names)) == len(names):
         notes.append("The inputs have no parameter in common. If some are the same quantity, use --rename.")

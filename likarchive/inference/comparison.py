@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from likarchive.errors import LikarchiveError, choices, located, warn
 from likarchive.inference.alignment import in_unit
 from likarchive.inference.combination import combine
@@ -39,7 +41,29 @@ def compared(archives: Archive | Sequence[Archive], combined: bool = True, **opt
     rename = options.get("rename") or (given.metadata["provenance"]["operation"].get("rename") if given else None) or {}
     inputs = [archive.renamed({old: new for old, new in rename.items() if old in archive.names}) for archive in inputs]
     units = {p.name: p.unit for archive in (*inputs[::-1], *filter(None, [combination])) for p in archive.parameters}
-    return Comparison([_in_units(archive, units) for archive in inputs], combination, not given)
+    inputs = [_in_units(archive, units) for archive in inputs]
+    seams = {
+        p.name: p.values[0]
+        for a in (*inputs[::-1], *filter(None, [combination]))
+        for p in a.maps[0].parameters
+        if p.period
+    }
+    return Comparison([_on_seams(archive, seams) for archive in inputs], combination, not given)
+
+
+def _on_seams(archive: Archive, seams: Mapping[str, float]) -> Archive:
+    """With each periodic axis starting at about the same place as the others', so that all fit in one turn."""
+
+    def turned(grid: Map) -> Map:
+        for p in grid.parameters:
+            if p.period:
+                x = p.values - np.floor((p.values - seams[p.name] + p.rounding[0]) / p.period) * p.period
+                grid = grid.selected(p.name, np.argsort(x), p.with_values(np.sort(x)))
+        return grid
+
+    if all(p.values[0] == seams[p.name] for grid in archive.maps for p in grid.parameters if p.period):
+        return archive
+    return replace(archive, maps=tuple(map(turned, archive.maps)))
 
 
 def _in_units(archive: Archive, units: Mapping[str, str | None]) -> Archive:

@@ -1,6 +1,7 @@
 """How well the inputs of a combination agree, and what each of them does to the result."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Diagnosis(NamedTuple):
 def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     """The parameter goodness of fit (Maltoni and Schwetz 2003), and each input's effect when left out.
 
-    A parameter with a constraint is a nuisance of each input, so it adds no degree of freedom; nor does a label.
+    A parameter with a constraint is a shared nuisance, so it adds no degree of freedom; nor does a label.
     """
     from scipy.special import chdtrc
 
@@ -40,10 +41,11 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     kept = {number: values(summed, number) for number in range(min(len(terms), _KEPT_TERMS))}
     everything = sum(kept[number] if number in kept else values(summed, number) for number in range(len(terms)))
     best = _peak(Map(tuple(parameters), np.where(everything < _DEAD, everything, np.inf)))
+    holders = Counter(name for grid in terms for name in grid.names)
+    terms = [_with_share_of_constraints(grid, holders) for grid in terms]
     floors = [_peak(grid).q for grid in terms]
     chi2 = max(0.0, best.q - sum(floors))
     free = [p.name for p in total.parameters if p.continuous and not p.constraint]
-    holders = Counter(name for grid in terms for name in grid.names)
     dof = sum(holders[name] - 1 for name in free)
 
     moments = _Moments(parameters, best)
@@ -69,6 +71,16 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     coarse = [name for name in free if np.abs(rough[name] - together[name]).sum() > TOLERANCE * 2 * together[name][1]]
     p_value = float(chdtrc(dof, chi2)) if dof else None
     return Diagnosis({"chi2": chi2, "dof": dof, "p_value": p_value, "inputs": inputs}, coarse)
+
+
+def _with_share_of_constraints(grid: Map, holders: Mapping[str, int]) -> Map:
+    """Each of N inputs that hold a constraint gets an Nth of its penalty, so that together they have it once."""
+    shared = (
+        p.replace(constraint={kind: (centre, width * holders[p.name] ** 0.5)})
+        for p in grid.parameters
+        for kind, (centre, width) in (p.constraint or {}).items()
+    )
+    return Map(grid.having(*shared), grid.q)
 
 
 def _peak(grid: Map) -> Peak:

@@ -58,9 +58,9 @@ class Curve:
         """The q below which each level's share of the probability lies."""
         return curve_thresholds(self.q, self.masses, levels).tolist()
 
-    def below(self, threshold: float) -> tuple[Interval, ...]:
-        """Where q is under ``threshold``. A piece across a periodic seam ends past the end of the axis."""
-        return tuple((low, high) for (low, _), (high, _) in self._pieces(self.q - threshold))
+    def below(self, threshold: float, q: Array | None = None) -> tuple[Interval, ...]:
+        """Where this or another ``q`` is under ``threshold``. A piece across a seam ends past the end of the axis."""
+        return tuple((low, high) for (low, _), (high, _) in self._pieces((self.q if q is None else q) - threshold))
 
     def confidence(self, threshold: float | Array) -> tuple[OpenInterval, ...]:
         """As ``below``, with None for an end that runs off an open edge or into unknown cells."""
@@ -92,13 +92,13 @@ class Curve:
         return float(self.x[inner] + share * (self.x[outer] - self.x[inner])), False
 
     def mode(self, piece: Interval) -> float:
-        """The most probable point of a piece."""
+        """The most probable point of a piece; on the axis, even if the piece crosses a seam."""
         period = self.domain.parameter.period
         x = piece[0] + (self.x - piece[0]) % period if period else self.x
         best = int(np.where((x >= piece[0]) & (x <= piece[1]) & np.isfinite(self.q), self.q, np.inf).argmin())
         if not 0 < best < len(x) - 1 or not np.isfinite(self.q[best - 1] + self.q[best + 1]):
-            return float(x[best])
+            return float(self.x[best])
         steps = np.diff(self.x[best - 1 : best + 2])
         fall, rise = np.diff(self.q[best - 1 : best + 2]) / steps
         shift = (rise * steps[0] + fall * steps[1]) / (2 * (fall - rise)) if fall < 0 < rise else 0
-        return float(x[best] + shift)
+        return float(self.x[best] + shift)

@@ -15,8 +15,9 @@ from likarchive.model.profile import lines_of
 from likarchive.numerics.arrays import Array, along
 from likarchive.numerics.lines import each_line
 from likarchive.numerics.quadrature import INTEGRAL, as_q, cell_masses, likelihood, node_mass
-from likarchive.numerics.refinement import resolved
+from likarchive.numerics.refinement import SUPPORT, resolved
 
+_PRIOR_SAMPLES = 20_001
 _OUTWARD = np.geomspace(1 / 256, 1, 12)  # nodes past an open edge, as shares of the room there
 
 
@@ -109,10 +110,26 @@ class Domain:
         """Cell edges in ``f``: the ends, and between them the nodes of ``parameter``, which may be a finer copy."""
         x = parameter.edges
         inner = x[np.searchsorted(x, self.span[0], "right") : np.searchsorted(x, self.span[1])]
-        parts = [np.array(self.ends), self.flat(inner)]
+        parts = [np.array(self.ends), self.flat(inner), self._prior_nodes]
         if self.extended:
             parts += [self.ends[0] - self.room[0] * _OUTWARD, self.ends[1] + self.room[1] * _OUTWARD]
         return np.unique(np.concatenate(parts))
+
+    @cached_property
+    def _prior_nodes(self) -> Array:
+        """For a prior function: where its density starts and stops, and nodes across its peaks if they are narrow."""
+        if self.prior.density is None:
+            return np.empty(0)
+        f = np.linspace(*self.ends, _PRIOR_SAMPLES)
+        q = self.prior.penalty(self.value(f))
+        changes = np.flatnonzero(np.diff(q < np.inf))
+        inside, outside = (f[changes + (np.isinf(q[changes]) == side)] for side in (True, False))
+        for _ in range(30 if len(changes) else 0):
+            middle = (inside + outside) / 2
+            positive = self.prior.penalty(self.value(middle)) < np.inf
+            inside, outside = np.where(positive, middle, inside), np.where(positive, outside, middle)
+        near = np.flatnonzero(np.convolve(q < q.min() + SUPPORT, [1, 1, 1], "same"))
+        return np.concatenate([inside, f[near[:: 1 + len(near) // 64]]])
 
     def places(self, f: Array) -> Array:
         """Where the map must be evaluated so that ``weighted`` can give the posterior at ``f``."""

@@ -2,40 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 
 from likarchive.errors import LikarchiveError, choices, located
 from likarchive.inference.curve import NoProbability, OpenInterval
-from likarchive.inference.domain import Domain
-from likarchive.inference.intervals import CUTOFF_LEVEL, credible, swapped
+from likarchive.inference.estimator import Estimator, Limit
+from likarchive.inference.intervals import credible, wilks
 from likarchive.inference.posterior import Posterior
 from likarchive.inference.results import Conditions, treatments
 from likarchive.inference.settings import Settings
-from likarchive.inference.upper_limits import METHODS, bayes_limits, confidence_limits, could_move, moved
+from likarchive.inference.upper_limits import METHODS
 from likarchive.model.archive import Archive
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
-from likarchive.model.profile import curve_peak, lowest_along
-from likarchive.numerics.arrays import Array, Values, blocks, lowest, slabs
+from likarchive.model.profile import curve_peak
+from likarchive.numerics.arrays import lowest
 from likarchive.numerics.levels import wilks_threshold
 from likarchive.numerics.progress import progress
 
 SIGMAS = (-2, -1, 0, 1, 2)
-
-
-@dataclass(frozen=True)
-class Limit:
-    """An upper limit, or None if the scan holds none. With ``conditions``, it is what the scanned range gives."""
-
-    value: float | None
-    conditions: Conditions = field(default_factory=Conditions)
-
-    @property
-    def plain(self) -> float | None:
-        return None if self.conditions else self.value
 
 
 @dataclass(frozen=True)
@@ -127,108 +115,27 @@ def _point(
     if not np.isfinite(lowest(np.asarray(grid.q))):
         return LimitPoint(at, Limit(None))
     posterior = settings.posterior(grid)
-    estimator = _Estimator(grid, posterior, on, method, level)
+    estimator = Estimator(grid, posterior, on, method, level)
     try:
-        limit = estimator.observed(posterior, settings.conditions)
+        limit, excess = estimator.checked(settings.conditions), _excess(posterior, on, bayes, settings)
         alternative = estimator.alternative(limit, settings.conditions) if bayes and not settings.is_posterior else None
-        excess = _excess(posterior, on, bayes, settings)
     except NoProbability:
         return LimitPoint(at, Limit(None))
-    rough = estimator.observed(posterior.thinned(), None).value
-    coarse = limit.value is not None and (rough is None or bool(moved(estimator.domain, limit.value, rough)))
-    shares = [NormalDist().cdf(sigma) for sigma in SIGMAS] + ([] if power is None else [power])
-    expected = estimator.expected(shares)
-    point = LimitPoint(
-        at, limit, expected and expected[:5], None, alternative, excess, None, coarse or on in settings.coarse
-    )
+    coarse = on in settings.coarse or estimator.too_coarse(limit)
+    expected = estimator.expected([NormalDist().cdf(sigma) for sigma in SIGMAS] + ([] if power is None else [power]))
+    point = LimitPoint(at, limit, expected and expected[:5], None, alternative, excess, None, coarse)
     if power is None or expected is None:
         return point
     if limit.value is not None and (expected[5] is None or expected[5] > limit.value):
-        return replace(point, limit=Limit(expected[5], limit.conditions), unconstrained=limit)
+        return replace(point, limit=replace(limit, value=expected[5]), unconstrained=limit)
     return replace(point, unconstrained=limit)
-
-
-class _Estimator:
-    """One method's limits for one slice."""
-
-    def __init__(self, grid: Map, posterior: Posterior, on: str, method: str, level: float) -> None:
-        self.grid, self.posterior, self.on, self.method, self.level = grid, posterior, on, method, level
-        self.domain = posterior.domains[on]
-        self.asimov = None if grid.asimov is None else self._reduced(Map(grid.parameters, grid.asimov))
-
-    def _reduced(self, grid: Map) -> Map:
-        grid = grid.bridged().constrained()
-        for name in sorted(set(grid.names) - {self.on}, key=lambda name: (grid[name].continuous, name), reverse=True):
-            rule = self.posterior.domains[name].integrated if self.method == "bayes" else lowest_along
-            (grid,) = grid.collapsed((name, rule))
-        return grid
-
-    def _limits(self, parameter: Parameter, columns: Array, domain: Domain, level: float | None = None) -> Array:
-        if self.method == "bayes":
-            return bayes_limits(parameter, columns, domain, level or self.level)
-        asimov = self.asimov and np.asarray(self.asimov.resampled({self.on: parameter.values}).q)
-        return confidence_limits(parameter, columns, self.method, self.level, asimov)  # type: ignore[arg-type]
-
-    def _limit(self, line: Map, domain: Domain, level: float | None = None) -> float:
-        return float(self._limits(line[self.on], np.asarray(line.q)[:, None], domain, level)[0])
-
-    def observed(self, posterior: Posterior, inherited: Conditions | None, domain: Domain | None = None) -> Limit:
-        """The limit; with ``inherited`` conditions, also those of its own."""
-        bayes, domain = self.method == "bayes", domain or self.domain
-        value = self._limit(posterior.marginal(self.on) if bayes else posterior.profile(self.on), domain)
-        if not math.isfinite(value):
-            return Limit(None)
-        if not bayes or inherited is None:
-            return Limit(value)
-        for variant in posterior.variants(self.on, domain, self.level):
-            column = np.asarray(variant.line.q)[:, None]
-            if variant.domain.extended and not could_move(variant.line[self.on], column, domain, self.level).any():
-                continue
-            if moved(self.domain, value, self._limit(variant.line, variant.domain)):
-                inherited |= variant.conditions
-        return Limit(value, inherited)
-
-    def alternative(self, limit: Limit, inherited: Conditions) -> Limit | None:
-        known = limit.value if self.level == CUTOFF_LEVEL else None
-        domain = swapped(self.domain, known or self._limit(self.posterior.marginal(self.on), self.domain, CUTOFF_LEVEL))
-        return self.observed(self.posterior, inherited, domain) if domain else None
-
-    def expected(self, shares: Sequence[float]) -> tuple[float | None, ...] | None:
-        """Quantiles of the limit when there is no signal."""
-        if self.grid.toys is not None:
-            parts = [self._both(line[self.on], columns) for line, columns in self._toy_columns(self.grid.toys)]
-            within, wider = np.quantile(np.concatenate(parts, axis=1), shares, axis=1, method="inverted_cdf").T
-        elif self.asimov is not None:
-            # Asymptotically, an experiment that is N sigma high has sqrt(q) = |sqrt(q_Asimov) - N|.
-            line = self.asimov.resampled(self.asimov.finer_nodes(128))
-            best, floor = curve_peak(line)
-            root = np.sign(line[self.on].values - float(best)) * np.sqrt(np.maximum(np.asarray(line.q) - floor, 0))
-            sigmas = np.array([NormalDist().inv_cdf(share) for share in shares])
-            within, wider = self._both(line[self.on], (root[:, None] - sigmas) ** 2)
-        else:
-            return None
-        with np.errstate(invalid="ignore"):
-            lost = ~np.isfinite(within) | moved(self.domain, within, wider)
-        return tuple(None if gone else value for gone, value in zip(lost, within.tolist(), strict=True))
-
-    def _toy_columns(self, toys: Values) -> Iterator[tuple[Map, Array]]:
-        for _, slab in slabs(toys, "Toys"):
-            line = self._reduced(Map(self.grid.parameters, slab[0], toys=slab))
-            rows = np.asarray(line.toys)
-            for block in blocks(*rows.shape):
-                yield line, np.ascontiguousarray(rows[block].T)
-
-    def _both(self, parameter: Parameter, columns: Array) -> Array:
-        """Limits from the scanned range, and with q continued past open edges; infinite where there is none."""
-        limits = np.tile(self._limits(parameter, columns, self.domain), (2, 1))
-        if self.method == "bayes" and (some := could_move(parameter, columns, self.domain, self.level)).any():
-            limits[1, some] = self._limits(parameter, columns[:, some], self.domain.extension())
-        return np.where(np.isnan(limits), np.inf, limits)
 
 
 def _excess(posterior: Posterior, on: str, bayes: bool, settings: Settings) -> Excess | None:
     """The two-sided result, if the data exclude a signal of zero at the level of the limit."""
     line, level = posterior.profile(on), settings.levels[0]
+    if not np.isfinite(lowest(np.asarray(line.q))):
+        return None
     x, (best, floor) = line[on].values, curve_peak(line)
     # A scan on a log scale never reaches zero, but its first node stands for it if it lies far enough down.
     if float(best) <= 0 or x[0] > float(best) / 30:
@@ -239,4 +146,5 @@ def _excess(posterior: Posterior, on: str, bayes: bool, settings: Settings) -> E
     if bayes:
         (result,) = credible(posterior, posterior.curve(on), [level], settings.conditions)
         return Excess(result.intervals, result.conditions, math.sqrt(q0))
-    return Excess(posterior.curve(on, profiled=True).confidence(wilks_threshold(level)), Conditions(), math.sqrt(q0))
+    (interval,) = wilks(posterior, on, [level], settings.conditions)
+    return Excess(interval.intervals, interval.conditions, math.sqrt(q0))

@@ -61,8 +61,21 @@ def credible(posterior: Posterior, curve: Curve, levels: Sequence[float], inheri
     return [replace(result, conditions=each) for result, each in zip(results, conditions, strict=True)]
 
 
-def wilks(profile: Curve, levels: Sequence[float]) -> list[Confidence]:
-    return [Confidence(level, wilks_threshold(level), profile.confidence(wilks_threshold(level))) for level in levels]
+def wilks(posterior: Posterior, name: str, levels: Sequence[float], inherited: Conditions) -> list[Confidence]:
+    """Wilks intervals, each with the conditions without which an end that it quotes would move."""
+    profile, cuts = posterior.curve(name, profiled=True), [wilks_threshold(level) for level in levels]
+    conditions, gaps = [inherited] * len(levels), np.isnan(profile.q)
+    for variant in posterior.profile_variants(name, max(levels)):
+        other = Curve(variant.line, variant.domain)
+        # Compared where the profile is known, since an end that runs off that is null already.
+        q = np.where(gaps, np.nan, np.interp(profile.x, other.x, np.fmin(other.q, 1e9)))
+        for number, cut in enumerate(cuts):
+            if _shift(profile.domain, profile.below(cut), profile.below(cut, q)) > TOLERANCE:
+                conditions[number] |= variant.conditions
+    return [
+        Confidence(level, cut, profile.confidence(cut), condition)
+        for level, cut, condition in zip(levels, cuts, conditions, strict=True)
+    ]
 
 
 def critical_values(entry: Critical, places: dict[str, Array]) -> float | Array:
@@ -72,11 +85,13 @@ def critical_values(entry: Critical, places: dict[str, Array]) -> float | Array:
     return np.asarray(entry.threshold.ordered(list(places)).bridged().resampled(places).q)
 
 
-def calibrated(profile: Curve, entry: Critical) -> Confidence:
-    threshold = critical_values(entry, {entry.parameters[0]: profile.x})
-    return Confidence(
-        entry.level, None if isinstance(threshold, np.ndarray) else threshold, profile.confidence(threshold)
-    )
+def calibrated(posterior: Posterior, entry: Critical, inherited: Conditions) -> Confidence:
+    """The interval from the authors' threshold. It has the conditions of the Wilks interval at its level."""
+    (name,) = entry.parameters
+    profile, (usual,) = posterior.curve(name, profiled=True), wilks(posterior, name, [entry.level], inherited)
+    threshold = critical_values(entry, {name: profile.x})
+    fixed = None if isinstance(threshold, np.ndarray) else threshold
+    return replace(usual, threshold=fixed, intervals=profile.confidence(threshold))
 
 
 def swapped(domain: Domain, linear_limit: float, factor: float = 1) -> Domain | None:
@@ -115,6 +130,8 @@ def alternative(
 def too_coarse(posterior: Posterior, thinned: Posterior, name: str, results: Sequence[Credible]) -> bool:
     """Whether dropping every other node moves an end of a credible or a Wilks interval by too much."""
     levels, profile = [result.level for result in results], posterior.curve(name, profiled=True)
+    if len(profile.domain.parameter.values) < 3:  # there is no node to drop, and no curvature to go by
+        return True
     try:
         curve, rough = thinned.curve(name), thinned.curve(name, profiled=True)
     except NoProbability:

@@ -4,18 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from likarchive.inference.beyond import continued, reaches
 from likarchive.inference.curve import Curve
 from likarchive.inference.domain import Domain
 from likarchive.inference.results import Conditions
 from likarchive.model.map import Map, Rule
 from likarchive.model.profile import Peak, lowest_along, peak
-from likarchive.numerics.arrays import LazyArray
+from likarchive.numerics.arrays import LazyArray, lowest
+from likarchive.numerics.levels import wilks_threshold
 
 TOLERANCE = 0.03  # a result that could move by this share of its length is given only with its condition
 
 
 class Variant(NamedTuple):
-    """Another marginal that the scan allows, and the condition that rules it out."""
+    """Another marginal or profile that the scan allows, and the condition that rules it out."""
 
     conditions: Conditions
     line: Map
@@ -29,7 +33,7 @@ class Posterior:
     """
 
     def __init__(self, stored: Map, domains: Mapping[str, Domain], within_scan: bool = False) -> None:
-        self.stored, self.domains, self._within_scan = stored.observed().bridged(), domains, within_scan
+        self.stored, self.domains, self.within_scan = stored, domains, within_scan
         grid = self.stored.constrained()
         if not grid.large:
             grid = grid.ordered([p.name for p in sorted(grid.parameters, key=lambda p: (p.continuous, p.name))])
@@ -77,9 +81,16 @@ class Posterior:
     @cached_property
     def filled(self) -> "Posterior":
         """The posterior with a guess in each unknown cell; itself if there are none, or the user has set them aside."""
-        if self._within_scan or not self.stored.has_holes:
+        return self._filled(falling=False)
+
+    @cached_property
+    def _filled_for_profiles(self) -> "Posterior":
+        return self._filled(falling=True)
+
+    def _filled(self, falling: bool) -> "Posterior":
+        if self.within_scan or not self.stored.has_holes:
             return self
-        return Posterior(self.stored.filled(), self.domains, within_scan=True)
+        return Posterior(self.stored.filled(falling), self.domains, within_scan=True)
 
     def thinned(self) -> "Posterior":
         return Posterior(self.stored.thinned(), self.domains, within_scan=True)
@@ -100,3 +111,25 @@ class Posterior:
             yield Variant(Conditions({other: edge.span}), line, domain)
         if any(domain.open):
             yield Variant(Conditions({name: domain.span}), self.marginal(name), domain.extension())
+
+    def falling_axes(self, level: float) -> list[str]:
+        """The parameters whose profile is low enough at an open edge to be worth a look beyond it."""
+        names = []
+        for name, domain in self.domains.items():
+            if domain.parameter.continuous and not self.within_scan and any(room := reaches(domain.parameter)):
+                q = np.asarray(self.profile(name).q)
+                if ((q[[0, -1]] < lowest(q) + wilks_threshold(level) + 4) & np.array(room, bool)).any():
+                    names.append(name)
+        return names
+
+    def profile_variants(self, name: str, level: float) -> Iterator[Variant]:
+        """The profiles of one parameter with the holes filled, or with q followed a little past an open edge."""
+        if self._filled_for_profiles is not self:
+            line = self._filled_for_profiles.profile(name)
+            yield Variant(Conditions(unknown_cells=True), line, Domain.scanned(line[name]))
+        for other in self.falling_axes(level):
+            line = continued(self.profile(name, other), other)
+            if other != name:
+                (line,) = line.collapsed((other, lowest_along))
+            span = Domain.scanned(self.domains[other].parameter).span
+            yield Variant(Conditions({other: span}), line, Domain.scanned(line[name]))

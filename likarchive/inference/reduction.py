@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 
 from likarchive.errors import LikarchiveError, located
-from likarchive.inference.intervals import credible, label_probabilities
+from likarchive.inference.domain import Domain
+from likarchive.inference.intervals import credible, label_probabilities, too_coarse, wilks
+from likarchive.inference.posterior import Posterior
 from likarchive.inference.priors import PriorLike
 from likarchive.inference.results import Conditions, treatment
 from likarchive.inference.settings import Settings
 from likarchive.model.archive import Archive
-from likarchive.model.map import Map
+from likarchive.model.map import Map, Rule
 from likarchive.model.profile import lowest_along
+from likarchive.numerics.arrays import lowest
 from likarchive.numerics.levels import ONE_SIGMA
 
 _CHECKED_LEVELS = (ONE_SIGMA, 0.95)
+_ERROR = 0.005  # in q
 
 
 def reduce(
@@ -29,23 +33,24 @@ def reduce(
 ) -> Archive:
     """Take parameters out of an archive: first those in ``fix``, then by profiling, then by marginalizing.
 
-    Where the edge of a marginalized scan matters, the result records that, and its summaries state the condition.
+    Where the edge of such a scan matters, the result records that, and its summaries state the condition.
     """
     integrated, maximized = ([names] if isinstance(names, str) else list(names) for names in (marginalize, profile))
     fix = dict(fix or {})
     with located(archive.source):
         _check(archive, integrated, maximized, list(fix), priors or {})
         settings = Settings.of(archive, [1e-9], priors, within_scan)
-        maps, conditions = [], settings.conditions
+        maps, conditions, coarse = [], settings.conditions, [*settings.coarse]
         for grid in _fixed(archive, fix):
             if maximized or integrated:
-                grid = grid.bridged().constrained(maximized + integrated)
-            for name in _in_order(grid, maximized):
-                (grid,) = grid.collapsed((name, lowest_along))
-            if integrated:
-                grid, conditions = _marginalized(grid, integrated, settings, conditions)
+                grid = grid.bridged()
+                along = next((p.name for p in grid.parameters if p.conditional), None)
+                for part in grid.observed().slices(along) if along else [grid]:
+                    found, rough = _doubts(settings.posterior(part), maximized, integrated)
+                    conditions, coarse = conditions | found, coarse + rough
+                grid = _collapsed(grid, maximized, integrated, settings)
             maps.append(grid)
-        metadata = archive.metadata
+        metadata, slices = archive.metadata, {name: _slice(archive, name, value) for name, value in fix.items()}
         for key in ("parameters", "critical", "combination"):
             metadata.pop(key, None)
         metadata.update(
@@ -53,12 +58,13 @@ def reduce(
                 [settings.nuisances, *["marginalized"] * len(integrated), *["profiled"] * len(maximized)]
             ),
             absorbed=[*metadata.get("absorbed", []), *maximized, *integrated],
-            assumptions={**metadata.get("assumptions", {}), **{n: _plain(archive, n, v) for n, v in fix.items()}},
+            fixed={**metadata.get("fixed", {}), **slices},
+            coarse=list(dict.fromkeys(coarse)),
             conditions=conditions.to_dict(),
         )
         operation = {
             "name": "reduce",
-            "fix": {name: _plain(archive, name, value) for name, value in fix.items()},
+            "fix": slices,
             "profile": maximized,
             "marginalize": {name: _described(settings, name) for name in integrated},
         }
@@ -92,34 +98,54 @@ def _fixed(archive: Archive, fix: Mapping[str, Any]) -> list[Map]:
     return maps
 
 
-def _in_order(grid: Map, names: Sequence[str]) -> list[str]:
-    """Last axis first, so that a map on disk is read in slabs; labels after all that is interpolated."""
-    return sorted(names, key=lambda name: (grid[name].continuous, grid.axis(name)), reverse=True)
+def _collapsed(stored: Map, maximized: Sequence[str], integrated: Sequence[str], settings: Settings) -> Map:
+    rules: dict[str, Rule] = dict.fromkeys(maximized, lowest_along)
+    rules |= {
+        name: Domain.of(stored[name], settings.priors[name], settings.within_scan).integrated for name in integrated
+    }
+    grid = stored.constrained(list(rules)).zoomed()
+    # Last axis first, so that a map on disk is read in slabs; labels after all that is interpolated.
+    for name in sorted(rules, key=lambda n: (n in maximized, stored[n].continuous, stored.axis(n)), reverse=True):
+        (grid,) = grid.collapsed((name, rules[name]))
+    # The result keeps the finer nodes only if the stored ones cannot follow it.
+    plain = grid.resampled({p.name: stored[p.name].values for p in grid.parameters if p.continuous})
+    if plain.q.shape == grid.q.shape:
+        return grid
+    again, exact = (
+        np.asarray(plain.resampled({p.name: p.values for p in grid.parameters if p.continuous}).q),
+        np.asarray(grid.q),
+    )
+    floor = lowest(exact, tuple(grid.axis(p.name) for p in grid.parameters if not p.conditional), keepdims=True)
+    return plain if np.abs(np.fmin(again - floor, 25) - np.fmin(exact - floor, 25)).max() < _ERROR else grid
 
 
-def _marginalized(
-    grid: Map, names: Sequence[str], settings: Settings, conditions: Conditions
-) -> tuple[Map, Conditions]:
-    along = next((p.name for p in grid.parameters if p.conditional), None)
-    for part in grid.observed().slices(along) if along else [grid]:
-        posterior, found = settings.posterior(part), Conditions()
-        for p in part.parameters:
-            if p.name in names:
-                continue
-            if p.continuous:
-                for result in credible(posterior, posterior.curve(p.name), _CHECKED_LEVELS, Conditions()):
-                    found |= result.conditions
-            else:
-                found |= label_probabilities(posterior, p.name, Conditions())[1]
-        # The edges of the parameters that stay are still in the map, and are checked when it is summarized.
-        conditions |= Conditions({n: span for n, span in found.ranges.items() if n in names}, found.unknown_cells)
-    for name in _in_order(grid, names):
-        (grid,) = grid.collapsed((name, posterior.domains[name].integrated))
-    return grid, conditions
+def _doubts(posterior: Posterior, maximized: Sequence[str], integrated: Sequence[str]) -> tuple[Conditions, list[str]]:
+    """The conditions that the parameters taken out put on those that stay, and which of the latter are too coarse."""
+    found, coarse, none, thinned = Conditions(), [], Conditions(), posterior.thinned()
+    for name in (name for name in posterior.domains if name not in (*maximized, *integrated)):
+        if not posterior.stored[name].continuous:
+            found |= label_probabilities(posterior, name, none)[1]
+            continue
+        results = credible(posterior, posterior.curve(name), _CHECKED_LEVELS, none)
+        for result in results if integrated else ():
+            found |= _concerning(result.conditions, integrated)
+        for interval in wilks(posterior, name, _CHECKED_LEVELS, none) if maximized else ():
+            found |= _concerning(interval.conditions, maximized)
+        coarse += [name] * too_coarse(posterior, thinned, name, results)
+    return _concerning(found, (*maximized, *integrated)), coarse
 
 
-def _plain(archive: Archive, name: str, value: Any) -> float | str:
-    return str(value) if archive[name].labels else float(np.asarray(value, float))
+def _concerning(conditions: Conditions, names: Sequence[str]) -> Conditions:
+    """The edges of the parameters that stay are still in the map, and are checked when it is summarized."""
+    return Conditions(
+        {name: span for name, span in conditions.ranges.items() if name in names}, conditions.unknown_cells
+    )
+
+
+def _slice(archive: Archive, name: str, value: Any) -> dict[str, Any]:
+    parameter = archive[name]
+    at = float(value) if parameter.continuous else parameter.at(parameter.index(value))
+    return {"value": at, **({"unit": parameter.unit} if parameter.unit else {})}
 
 
 def _described(settings: Settings, name: str) -> dict[str, Any]:

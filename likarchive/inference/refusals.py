@@ -8,6 +8,7 @@ from likarchive.errors import LikarchiveError, choices
 from likarchive.inference.results import treatment
 from likarchive.model.archive import Archive
 from likarchive.model.parameter import Parameter
+from likarchive.model.units import conversion
 
 OVERRIDES = ("digest", "datasets", "assumptions", "flat", "period", "constraint", "absorbed")
 _MOST_NOTES = 20
@@ -77,16 +78,39 @@ class Refusals:
                     clash = f"clash: the first has already absorbed {name}, which the second holds"
                     self.refuse("absorbed", archive, held[name], clash, remedy)
                 absorbed[name] = archive
+        fixed: dict[str, tuple[Mapping[str, Any], Archive]] = {}
+        for archive in archives:
+            for old, ours in archive.metadata.get("fixed", {}).items():
+                name = rename.get(old, old)
+                first, other = fixed.setdefault(name, (ours, archive))
+                if (holder := held.get(name) or absorbed.get(name)) and holder is not archive:
+                    clash = f"clash: the first has {name} fixed, and the second has it free"
+                    self.refuse("absorbed", archive, holder, clash, remedy)
+                if not _same_slice(first, ours):
+                    clash = f"have {name} fixed at different values ({_slice_text(first)} and {_slice_text(ours)})"
+                    self.refuse("assumptions", other, archive, clash, remedy)
 
     def check_parameter(self, holders: Sequence[tuple[Archive, Parameter]]) -> None:
         """``holders`` have the same parameter, already in one unit."""
         (first, reference), *rest = holders
         for archive, parameter in rest:
-            for key in ("period", "constraint") if parameter.conditional else ("flat", "period", "constraint"):
+            for key in () if parameter.conditional or reference.conditional else ("flat", "period", "constraint"):
                 ours, theirs = getattr(reference, key), getattr(parameter, key)
-                if not _equal(ours, theirs) and not reference.conditional:
+                if not _equal(ours, theirs):
                     clash = f"disagree on '{key}' of {parameter.name} ({ours or 'none'} and {theirs or 'none'})"
                     self.refuse(key, first, archive, clash, "Make the recipes agree (an override takes the first)")
+
+
+def _same_slice(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    if isinstance(first["value"], str) or isinstance(second["value"], str):
+        return first["value"] == second["value"]
+    return math.isclose(
+        first["value"], second["value"] * conversion(second.get("unit"), first.get("unit")), rel_tol=1e-3
+    )
+
+
+def _slice_text(entry: Mapping[str, Any]) -> str:
+    return " ".join(map(str, entry.values()))
 
 
 def _equal(first: Any, second: Any) -> bool:
@@ -123,6 +147,7 @@ def inherited(archives: Sequence[Archive], rename: Mapping[str, str] | None = No
         "datasets": union("datasets"),
         "assumptions": {key: value for items in reversed(list(every("assumptions"))) for key, value in items.items()},
         "absorbed": list(dict.fromkeys(rename.get(name, name) for name in union("absorbed"))),
+        "fixed": {rename.get(name, name): at for items in reversed(list(every("fixed"))) for name, at in items.items()},
         "coarse": [rename.get(name, name) for name in union("coarse")],
         "max_level": min(every("max_level"), default=None),
         "conditions": {**({"ranges": ranges} if ranges else {}), **({"unknown_cells": True} if unknown else {})},

@@ -24,10 +24,10 @@ def treatments(stored: str, others: bool) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Conditions:
-    """What a credible result assumes because the scan stopped. False when it assumes nothing."""
+    """What a result assumes because the scan stopped. False when it assumes nothing."""
 
     ranges: Mapping[str, Interval] = field(default_factory=dict)  # "if P lies in [a, b]"
-    unknown_cells: bool = False  # "if the unknown cells hold no probability"
+    unknown_cells: bool = False  # "if the unknown cells are excluded"
 
     def __bool__(self) -> bool:
         return bool(self.ranges) or self.unknown_cells
@@ -59,6 +59,7 @@ class Confidence:
     level: float
     threshold: float | None
     intervals: tuple[OpenInterval, ...]
+    conditions: Conditions = field(default_factory=Conditions)
 
 
 @dataclass(frozen=True)

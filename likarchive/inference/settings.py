@@ -54,4 +54,4 @@ class Settings:
 
     def posterior(self, grid: Map) -> Posterior:
         domains = {p.name: Domain.of(p, self.priors[p.name], self.within_scan) for p in grid.parameters}
-        return Posterior(grid, domains, self.within_scan)
+        return Posterior(grid.observed().bridged(), domains, self.within_scan)

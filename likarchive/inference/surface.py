@@ -14,6 +14,7 @@ from likarchive.numerics.levelsets import count_pieces, surface_thresholds
 from likarchive.numerics.refinement import subdivided
 
 _SAMPLES = 320  # along each axis, crowded where the probability lies
+_PASSES, _IN_PEAK, _ENOUGH = 4, 40, 900_000  # samples within 2 sigma along each axis; samples in all
 _FINE_ENOUGH = 250  # cells within 4 sigma or so, at which the stored nodes serve as they are
 
 
@@ -26,14 +27,24 @@ class Surface:
     def __init__(self, plane: Map, domains: Sequence[Domain], ranking: Sequence[Domain] | None = None) -> None:
         self.domains = tuple(domains)
         plane = plane.ordered([domain.parameter.name for domain in domains])
-        samples = [
-            _samples(domain, plane[domain.parameter.name], profile)
+        guesses = [
+            _guess(domain, plane[domain.parameter.name], profile)
             for domain, profile in zip(domains, node_profiles(plane.q), strict=True)
         ]
-        places = {d.parameter.name: d.places(f) for d, (f, _) in zip(domains, samples, strict=True)}
-        q, widths = np.asarray(plane.resampled(places).q), []
+        for _ in range(_PASSES):
+            samples = [_samples(*guess) for guess in guesses]
+            places = {d.parameter.name: d.places(f) for d, (f, _) in zip(domains, samples, strict=True)}
+            q = np.asarray(plane.resampled(places).q)
+            for axis, (domain, (f, _)) in enumerate(zip(domains, samples, strict=True)):
+                q = domain.weighted(q, f, axis)
+            if q.size > _ENOUGH:
+                break
+            # A peak that the nodes did not show gets another pass, with these samples as its nodes.
+            guesses = [(f, np.fmin(lowest(q, 1 - axis), 1e30)) for axis, (f, _) in enumerate(samples)]
+            if all((profile < profile.min() + 4).sum() >= _IN_PEAK for _, profile in guesses):
+                break
+        widths = []
         for axis, (domain, (f, edges)) in enumerate(zip(domains, samples, strict=True)):
-            q = domain.weighted(q, f, axis)
             if ranking and ranking[axis].prior.flat != domain.prior.flat:
                 shown = ranking[axis].flat(domain.value(f))
                 q = q + along(2 * np.log(np.gradient(shown / np.ptp(shown), f / np.ptp(f))), axis, 2)
@@ -72,11 +83,15 @@ class Surface:
         return [np.asarray(line) * scale for line in lines]
 
 
-def _samples(domain: Domain, parameter: Parameter, profile: Array) -> tuple[Array, Array]:
-    """Sample points in the flat coordinate, and the edges of the cells that they stand for."""
+def _guess(domain: Domain, parameter: Parameter, profile: Array) -> tuple[Array, Array]:
+    """Cell edges in the flat coordinate, and roughly how low q is at each."""
     edges = domain.edges(parameter)
-    profile = np.fmin(np.append(profile, profile[0]) if parameter.period else profile, 1e9)
-    q = np.interp(domain.value(edges), parameter.edges, profile)
+    profile = np.fmin(np.append(profile, profile[0]) if parameter.period else profile, 1e30)
+    return edges, np.fmin(domain.weighted(np.interp(domain.places(edges), parameter.edges, profile), edges), 1e30)
+
+
+def _samples(edges: Array, q: Array) -> tuple[Array, Array]:
+    """Sample points, and the edges of the cells that they stand for."""
     q = np.minimum(q[1:], q[:-1]) - q.min()
     widths = np.diff(edges)
     if (q < 16).sum() >= _FINE_ENOUGH:

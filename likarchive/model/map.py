@@ -20,6 +20,7 @@ from likarchive.numerics.arrays import (
     blocks,
     by_slab,
     columns,
+    lowest,
     node_profiles,
     slabs,
     taken,
@@ -181,15 +182,23 @@ class Map:
 
     @cached_property
     def has_holes(self) -> bool:
-        return any(np.isnan(slab.min()) for _, slab in slabs(self.q if self.q.ndim else np.reshape(self.q, 1)))
+        layers = (values if values.ndim else np.reshape(values, 1) for values in self.layers().values())
+        return any(np.isnan(slab.min()) for values in layers for _, slab in slabs(values))
 
     def bridged(self) -> "Map":
         """With single unknown nodes interpolated across."""
         return self._patched(holes.bridged)
 
-    def filled(self) -> "Map":
-        """With a guess in every unknown cell, to see whether they could matter."""
-        return self._patched(holes.filled)
+    def filled(self, falling: bool = False) -> "Map":
+        """With a guess in every unknown cell, to see whether they could matter; ``falling`` is for profiles."""
+        labelled = tuple(self.axis(p.name) for p in self.parameters if p.labels and not p.conditional)
+
+        def patch(q: Array, nodes: Mapping[int, Array]) -> Array:
+            q = holes.filled(q, nodes, falling)
+            # A label that is not known at all may be as good as the best of the others.
+            return np.where(np.isnan(q), lowest(q, labelled, keepdims=True), q)
+
+        return self._patched(patch)
 
     def _patched(self, patch: Callable[[Array, Mapping[int, Array]], Array]) -> "Map":
         if not self.has_holes:
@@ -219,10 +228,8 @@ class Map:
         return result
 
     def _with_penalty(self, parameter: Parameter) -> "Map":
-        edges, axis = parameter.edges, self.axis(parameter.name)
-        for _ in range(0 if self.large else 4):
-            edges = zoomed_in(edges, parameter.penalty(edges), 24)
-        finer = self.resampled({parameter.name: edges[:-1] if parameter.period else edges})
+        axis = self.axis(parameter.name)
+        finer = self if self.large else self.resampled({parameter.name: _resolving_constraint(parameter)})
         nodes = finer[parameter.name]
         penalty = nodes.penalty(nodes.values)
 
@@ -249,13 +256,25 @@ class Map:
         return self.resampled(self.finer_nodes(cells)) if cells and len(self.names) > 1 and not self.large else self
 
     def thinned(self) -> "Map":
-        """With every other node dropped; the ends of the axes and of the branches stay."""
+        """With every other node dropped; the ends of the axes, of the branches and of unscanned stretches stay."""
         result = self
-        for p in self.parameters:
+        gaps = map(np.isnan, node_profiles(self.q)) if self.has_holes else [np.zeros(1, bool)] * len(self.parameters)
+        for p, gap in zip(self.parameters, gaps, strict=True):
             if p.continuous and len(p.values) > 2 + bool(p.period):
-                keep = np.arange(len(p.values)) % 2 == 0
+                keep = (np.arange(len(p.values)) % 2 == 0) | (np.roll(gap, 1) != gap) | (np.roll(gap, -1) != gap)
                 if not p.period:
                     keep |= np.bincount(p.knots[1]) > 1
                     keep[-1] = True
                 result = result.selected(p.name, np.flatnonzero(keep))
         return result
+
+
+def _resolving_constraint(parameter: Parameter) -> Array:
+    """The nodes, and more wherever their step is too wide for the constraint."""
+    ((kind, (centre, width)),) = (parameter.constraint or {}).items()
+    pulls = np.linspace(-7, 7, 29 if kind == "normal" else 57)
+    x = centre + width * pulls if kind == "normal" else centre * np.exp((width * pulls).clip(-50, 50))
+    wanted, edges = np.gradient(x), parameter.edges
+    x = parameter.on_knots(x) if parameter.period else x
+    cell = np.searchsorted(edges[1:-1], x)
+    return np.union1d(parameter.values, x[np.minimum(x - edges[cell], edges[cell + 1] - x) > wanted / 2])

@@ -34,21 +34,24 @@ def bridged(q: Array, nodes: Mapping[int, Array]) -> Array:
     return result
 
 
-def filled(q: Array, nodes: Mapping[int, Array]) -> Array:
-    """Continue q into every gap from its rim, at its outward slope and never falling; the lowest guess is kept."""
+def filled(q: Array, nodes: Mapping[int, Array], falling: bool) -> Array:
+    """Continue q into every gap from its rim, at its outward slope; the lowest guess is kept.
+
+    It never falls, unless ``falling`` lets it follow the parabola at the rim for a tenth of the axis.
+    """
     for _ in nodes:
         unknown = np.isnan(q)
         if not unknown.any():
             break
         guess = np.full(q.shape, np.nan)
         for axis, x in nodes.items():
-            guess = np.fmin(guess, _continued(q, x, axis))
-            guess = np.fmin(guess, np.flip(_continued(np.flip(q, axis), -x[::-1], axis), axis))
+            guess = np.fmin(guess, _continued(q, x, axis, falling))
+            guess = np.fmin(guess, np.flip(_continued(np.flip(q, axis), -x[::-1], axis, falling), axis))
         q = np.where(unknown, guess, q)
     return q
 
 
-def _continued(q: Array, x: Array, axis: int) -> Array:
+def _continued(q: Array, x: Array, axis: int, falling: bool) -> Array:
     """q continued upward along ``axis`` from the last known node, at its slope over a tenth of the known run."""
     index, known = along(np.arange(len(x)), axis, q.ndim), ~np.isnan(q)
     rim = np.maximum.accumulate(np.where(known, index, 0), axis)
@@ -57,4 +60,12 @@ def _continued(q: Array, x: Array, axis: int) -> Array:
     edge = np.take_along_axis(q, rim, axis)
     with np.errstate(invalid="ignore", divide="ignore"):
         slope = (edge - np.take_along_axis(q, inner, axis)) / (x[rim] - x[inner])
-        return edge + np.fmax(slope, 0) * (x[index] - x[rim])
+        distance = x[index] - x[rim]
+        level = edge + np.fmax(slope, 0) * distance
+        if not falling:
+            return level
+        near, far = (np.maximum(rim - back, np.minimum(run_start, rim)) for back in (1, 2))
+        last = (edge - np.take_along_axis(q, near, axis)) / (x[rim] - x[near])
+        before = (np.take_along_axis(q, near, axis) - np.take_along_axis(q, far, axis)) / (x[near] - x[far])
+        parabola = edge + distance * (last + np.maximum((last - before) / (x[rim] - x[far]), 0) * (x[index] - x[near]))
+        return np.where(np.isfinite(parabola) & (distance <= (x[-1] - x[0]) / 10), np.minimum(level, parabola), level)

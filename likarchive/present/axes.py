@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter
 
 from likarchive.model.forms import FORMS
 from likarchive.numerics.arrays import Array
@@ -22,7 +23,8 @@ def symbol(view: View) -> str:
     label = mathematics(parameter.label) if parameter.label else literal(parameter.name)
     if view.form in ("linear", "half_life"):
         return label if view.form == "linear" else "$T_{1/2}$"
-    inner = re.fullmatch(r"\$([^$]*)\$", label)
+    upright = "$\\mathrm{" + parameter.name.replace("_", r"\_") + "}$"
+    inner = re.fullmatch(r"\$([^$]*)\$", label if parameter.label else upright)
     if not inner:
         return f"{view.form}({label})"
     compound = re.search(r"[/+\-]|\\(sin|cos|tan)", re.sub(r"\{[^{}]*\}", "", inner[1]))
@@ -47,6 +49,13 @@ def set_axis(ax: Axes, which: Which, view: View, window: Array, log: bool, label
         scale = "log" if log and shown.max() > 4 * shown.min() else "linear"
         ax.set(**{f"{which}scale": scale, f"{which}lim": (shown.min(), shown.max())})
     axis = getattr(ax, f"{which}axis")
+    if axis.get_scale() == "log":
+        if len(shown) and shown.max() < 200 * shown.min():
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if shown.max() < 20 * shown.min() else (1, 3)))
+            axis.set_major_formatter(LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf)))
+        axis.set_minor_formatter(NullFormatter())
+    elif which == "x" and len(shown) and np.ptp(shown) < 0.01 * abs(shown).max():
+        axis.set_major_locator(MaxNLocator(3))  # the numbers are long
     if labelled:
         axis.set_label_text(axis_label(view))
     else:

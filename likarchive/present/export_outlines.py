@@ -85,7 +85,7 @@ def _ends(estimate: Estimate, views: dict[str, View]) -> Iterator[tuple[Any, ...
             yield kind, source and prior_text(source.domain), result.level, (name,), lines(result.intervals), condition
     for kind, results in (("wilks", estimate.wilks), ("calibrated", estimate.calibrated)):
         for each in results:
-            yield kind, "", each.level, (name,), lines(each.intervals), ""
+            yield kind, "", each.level, (name,), lines(each.intervals), str(condition_text(each.conditions, views))
 
 
 def outline_rows(summary: Summary) -> Iterator[list[Any]]:

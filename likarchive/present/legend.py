@@ -36,7 +36,7 @@ def condition_words(conditions: Conditions, views: dict[str, View]) -> Words:
 
 def prior_words(domain: Domain, cut: bool) -> Words:
     """The other prior; its lower end is named where that decides the result."""
-    start = ["from", f"{domain.limits[0]:.3g}"] if cut else []
+    start = words("above 0.001 of the limit") if cut else []
     return ["prior", "flat", "in", symbol(View(domain.parameter, domain.prior.flat)), *start]
 
 
@@ -44,6 +44,7 @@ class Legend:
     """Entries from all panels of a figure, each listed once."""
 
     def __init__(self) -> None:
+        self.panel = ""  # among several, the one being drawn, which its footnotes then name
         self._entries: dict[tuple[str, ...], Artist] = {}
         self._notes: dict[tuple[str, ...], str] = {}  # with their marks
         self._coarse: dict[str, None] = {}
@@ -51,7 +52,9 @@ class Legend:
     def add(self, text: str | Words, handle: Artist | None = None, condition: Sequence[str] = (), **style: Any) -> None:
         """An entry with ``handle`` or a line in ``style``; a ``condition`` becomes a footnote to it."""
         label = words(text) if isinstance(text, str) else [*text]
-        if condition:
+        if condition and self.panel:
+            self.note([*words(f"The results for {self.panel} hold"), *condition])
+        elif condition:
             used = sum(map(bool, self._notes.values()))
             label[-1] += self._notes.setdefault(tuple(condition), _MARKS[used] if used < len(_MARKS) else f"({used})")
         self._entries.setdefault(tuple(label), handle or Line2D([], [], **style))
@@ -86,7 +89,7 @@ class Legend:
     def below(self, figure: Figure) -> None:
         """Under the panels, where it hides nothing; the figure grows to make room."""
         width, height = figure.get_size_inches()
-        labels = [_wrapped(label, width / 2) for label in self._entries]
+        labels = [_wrapped(label, width * 0.4) for label in self._entries]
         for columns in range(min(len(labels), 4), 0, -1):
             legend = figure.legend(self._entries.values(), labels, loc="lower center", ncols=columns, columnspacing=1.4)
             if legend.get_window_extent().width < 0.97 * width * figure.dpi or columns == 1:

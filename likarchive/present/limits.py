@@ -6,7 +6,8 @@ from typing import Any
 
 from likarchive.errors import LikarchiveError, located
 from likarchive.inference.comparison import compared, shared_out
-from likarchive.inference.exclusion import SIGMAS, Limit, LimitCurve, LimitPoint, limit_curve
+from likarchive.inference.estimator import Limit
+from likarchive.inference.exclusion import SIGMAS, LimitCurve, LimitPoint, limit_curve
 from likarchive.inference.priors import PriorLike
 from likarchive.inference.settings import Settings
 from likarchive.model.archive import Archive
@@ -27,6 +28,10 @@ EXPECTED_FROM = {"toys": "from toys", "asimov": "asymptotic, from the Asimov map
 def method_text(curve: LimitCurve) -> str:
     """``90% CI, Bayesian`` or ``95% CL, asymptotic CLs``."""
     return f"{percent(curve.level)} {'CI' if curve.method == 'bayes' else 'CL'}, {_METHOD_NAMES[curve.method]}"
+
+
+def sigma_text(significance: float) -> str:
+    return f"{significance:.1f}σ" if significance < 30 else "over 30σ"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +59,7 @@ class Limits(Result):
         return [self.view.value(value) for value in point.expected or ()][:: self.view.direction]
 
     def status(self, curve: LimitCurve, limit: Limit) -> str | None:
-        if limit.value is None or curve.parameter.name in limit.conditions.ranges:
+        if limit.value is None or limit.cut_short:
             return NO_LIMIT
         return AT_BOUND if limit.value >= curve.parameter.high else None
 
@@ -146,7 +151,7 @@ class Limits(Result):
             parts = [AT_BOUND * (self.status(curve, point.limit) == AT_BOUND), "coarse scan" * point.coarse]
             if excess := point.excess:
                 pieces = interval_text(self.view.intervals(excess.intervals))
-                size = f"{excess.significance:.1f}σ local excess:"
+                size = f"{sigma_text(excess.significance)} local excess:"
                 parts.append(joined(size, pieces, condition_text(excess.conditions, self.views), separator=" "))
             if point.contributors and len(point.contributors) < max(len(p.contributors or ()) for p in curve.points):
                 parts.append(f"only {', '.join(point.contributors)}")
@@ -220,6 +225,8 @@ def limits(
     views = views_of([grid.parameters for grid in last.maps], show)
     curves: list[LimitCurve] = []
     for archive, own in zip(everything, shared_out(priors, everything), strict=True):
+        if archive is not last and comparison.combination and not {on, along} <= {*archive.names, None}:
+            continue  # an input that only constrains the others has no curve of its own
         with located(archive.source):
             settings = Settings.of(archive, [parse_level(level)], own, within_scan)
             curves += [limit_curve(archive, on, along, method, settings, power) for method in names]

@@ -29,7 +29,14 @@ from likarchive.present.rounding import number, percent
 from likarchive.present.summary import Summary, slice_name
 from likarchive.present.summary_tables import COARSE
 from likarchive.present.views import View
-from likarchive.present.wording import condition_text, interval_text, limit_side, prior_text, value_text
+from likarchive.present.wording import (
+    condition_text,
+    confidence_text,
+    interval_text,
+    limit_side,
+    prior_text,
+    value_text,
+)
 
 _MOST_SLICES = 12  # that get figures
 Row = tuple[Entry, Sequence[str], Sequence[str]]  # whose it is, its other switches, and its cells
@@ -136,7 +143,7 @@ def _estimates(entries: Sequence[Entry], name: str, views: dict[str, View]) -> I
                 credible.append((entry, [entry.levels[result.level], prior], cells))
         for method, results in (("Wilks", estimate.wilks), ("calibrated", estimate.calibrated)):
             for each in results:
-                cells = [f"{interval_text(view.intervals(each.intervals))} at {percent(each.level)} CL", method]
+                cells = [confidence_text(each, view, views, level=True), method]
                 confidence.append((entry, [entry.levels.get(each.level, "")], cells))
     yield _table(["best fit", "credible interval", "prior"], credible)
     if confidence:

@@ -14,7 +14,15 @@ from likarchive.present.axes import Which, line_widths, on_log_scale, set_axis
 from likarchive.present.figures import COLOURS, Q_LABEL, literal
 from likarchive.present.legend import Legend, condition_words
 from likarchive.present.plot_curves import curve_window, draw_curve, draw_estimate, height_for
-from likarchive.present.plot_regions import draw_input, draw_region, draw_shades, region_of, region_window, top_for
+from likarchive.present.plot_regions import (
+    draw_input,
+    draw_region,
+    draw_shades,
+    draw_unscanned,
+    region_of,
+    region_window,
+    top_for,
+)
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
 from likarchive.present.wording import all_conditions
@@ -33,6 +41,7 @@ class Scene:
     wilks: bool = False
     title: str = ""
     legend: Legend = field(default_factory=Legend)
+    least_top: float = 12  # panels that share a colour bar raise it to the highest that any needs
 
     @cached_property
     def analyses(self) -> list[Analysis]:
@@ -44,7 +53,8 @@ class Scene:
 
     @cached_property
     def top(self) -> float:
-        return max((top_for(region) for analysis in self.analyses[:1] for region in analysis.regions), default=12)
+        """The top of the colour scale."""
+        return max([self.least_top, *map(top_for, self.analyses[0].regions)])
 
     def estimates(self, name: str) -> list[Estimate]:
         return [analysis.estimates[name] for analysis in self.analyses if name in analysis.estimates]
@@ -64,7 +74,7 @@ class Scene:
                 estimate = analysis.estimates[name]
                 top = height_for(estimate) if analysis is self.main or not self.main else 4
                 windows.append(curve_window(estimate, top, log))
-        window = np.concatenate(windows)
+        window = np.concatenate(windows[:1] if self.views[name].parameter.period else windows)
         if self.views[name].form in ("half_life", "reciprocal"):  # which run to infinity where there is no signal
             return window[window >= self.estimates(name)[0].marginal.quantile(0.05)]
         return window
@@ -91,6 +101,10 @@ class Scene:
             self._list(label, analysis, colour)
         if self.main and (region := region_of(self.main, names)):
             shades = draw_shades(ax, region, names, self.views, self.top, self.legend)
+            if self.inputs:
+                draw_unscanned(
+                    ax, self.main, names, self.views, [self.window(name, names) for name in names], self.legend
+                )
             draw_region(ax, self.main, names, self.views, self.legend, self.wilks, "combined" if self.inputs else "")
         else:
             levels = [result.level for result in self.estimates(names[0])[0].credible]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.contour import QuadContourSet
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -134,7 +135,8 @@ def draw(scenes: Sequence[Scene], parameters: str | Sequence[str] | None, ax: Ax
         if len(names) > 2:
             return _corner(first, names, title)
         if len(scenes) > 1:
-            return _panels([replace(scene, legend=first.legend) for scene in scenes], names, title)
+            top = max(scene.top for scene in scenes)
+            return _panels([replace(scene, legend=first.legend, least_top=top) for scene in scenes], names, title)
         return _single(scenes[0], names, ax, title)
 
 
@@ -151,7 +153,9 @@ def _by_label(scene: Scene, main: Analysis) -> list[Scene]:
     if odds.conditions:
         scene.legend.note([*words("The probabilities hold"), *condition_words(odds.conditions, scene.views)])
     return [
-        replace(scene, main=part, title=f"given {label} (probability {odds.probabilities[label]:.3g})")
+        replace(
+            scene, main=part, title=f"{odds.parameter.name} = {label} (probability {odds.probabilities[label]:.3g})"
+        )
         for label, part in odds.by_label.items()
     ]
 
@@ -159,17 +163,24 @@ def _by_label(scene: Scene, main: Analysis) -> list[Scene]:
 def _single(scene: Scene, names: Sequence[str], own: Axes | None, title: str) -> Figure:
     ax = axes_for(own, 5.6 if len(names) == 2 else 5.2, 4.2 if len(names) == 2 else 3.7)
     figure: Any = ax.get_figure()
-    if len(names) == 2:
-        if shades := scene.plane(ax, names):
-            figure.colorbar(shades, ax=ax, label=Q_LABEL, ticks=MaxNLocator(integer=True), pad=0.02).minorticks_off()
-    elif names:
-        scene.curve(ax, names[0])
-    else:
-        _bars(ax, scene)
+    _colour_bar(figure, _panel(scene, names, ax), [ax])
     if title or scene.title:
         ax.set_title(literal(", ".join(filter(None, [title, scene.title]))))
     scene.legend.inside(ax) if own else scene.legend.below(figure)
     return figure
+
+
+def _panel(scene: Scene, names: Sequence[str], ax: Axes) -> QuadContourSet | None:
+    if len(names) == 2:
+        return scene.plane(ax, names)
+    scene.curve(ax, names[0]) if names else _bars(ax, scene)
+    return None
+
+
+def _colour_bar(figure: Figure, shades: QuadContourSet | None, axes: Sequence[Axes]) -> None:
+    if shades:
+        beside = axes if len(axes) > 1 else axes[0]
+        figure.colorbar(shades, ax=beside, label=Q_LABEL, ticks=MaxNLocator(integer=True), pad=0.02).minorticks_off()
 
 
 def _bars(ax: Axes, scene: Scene) -> None:
@@ -188,11 +199,8 @@ def _panels(scenes: Sequence[Scene], names: Sequence[str], title: str) -> Figure
     figure, shades = new_figure(3.3 * columns + 0.8, 3.1 * rows + 0.3), None
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(scenes))]
     for ax, scene in zip(axes, scenes, strict=True):
-        scene.__dict__["top"] = scenes[0].top
-        if len(names) == 2:
-            shades = scene.plane(ax, names)
-        else:
-            scene.curve(ax, names[0])
+        scene.legend.panel = scene.title
+        shades = _panel(scene, names, ax)
         ax.set_title(literal(scene.title), fontsize=10)
     for which, name in zip("xy", names, strict=False):
         # Common limits make the panels comparable, unless that would shrink one of them to a dot.
@@ -200,8 +208,7 @@ def _panels(scenes: Sequence[Scene], names: Sequence[str], title: str) -> Figure
         if scenes[0].log(name) or np.ptp(limits) < 4 * np.diff(limits).min():
             for ax in axes:
                 ax.set(**{f"{which}lim": (limits.min(), limits.max())})
-    if shades:
-        figure.colorbar(shades, ax=axes, label=Q_LABEL, ticks=MaxNLocator(integer=True), pad=0.02).minorticks_off()
+    _colour_bar(figure, shades, axes)
     figure.suptitle(literal(title))
     scenes[0].legend.below(figure)
     return figure

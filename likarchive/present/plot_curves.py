@@ -15,7 +15,7 @@ from likarchive.present.figures import COLOURS
 from likarchive.present.legend import Legend, condition_words, prior_words, words
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
-from likarchive.present.wording import limit_side
+from likarchive.present.wording import all_conditions, limit_side
 
 
 def height_for(estimate: Estimate) -> float:
@@ -51,9 +51,10 @@ def draw_estimate(
     _draw_bounds(ax, estimate, views, legend)
     for kind, results, colour in (("Wilks", estimate.wilks, "0.3"), ("calibrated", estimate.calibrated, "#117733")):
         flat = sorted((result.level, result.threshold) for result in results if result.threshold is not None)
+        condition = condition_words(all_conditions(results), views)
         for _, threshold in flat:
             line = ax.axhline(threshold, color=colour, linestyle=":", linewidth=1)
-            legend.add(f"{', '.join(percent(level) for level, _ in flat)} CL, {kind}", line)
+            legend.add(f"{', '.join(percent(level) for level, _ in flat)} CL, {kind}", line, condition)
     if estimate.coarse:
         legend.coarse(symbol(view))
 

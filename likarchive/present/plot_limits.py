@@ -10,13 +10,14 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from likarchive.errors import LikarchiveError, PathLike
-from likarchive.inference.exclusion import Limit, LimitCurve
+from likarchive.inference.estimator import Limit
+from likarchive.inference.exclusion import LimitCurve
 from likarchive.inference.results import Conditions
 from likarchive.numerics.arrays import Array
 from likarchive.present.axes import axis_label
 from likarchive.present.figures import COLOURS, axes_for, literal, save_figure, styled
 from likarchive.present.legend import Legend, Words, condition_words, words
-from likarchive.present.limits import EXPECTED_FROM, NO_LIMIT, Limits, method_text
+from likarchive.present.limits import EXPECTED_FROM, NO_LIMIT, Limits, method_text, sigma_text
 from likarchive.present.views import View
 
 _GREEN, _YELLOW = "#5EB96B", "#F9E45B"  # far enough apart in lightness for every kind of colour vision
@@ -155,7 +156,7 @@ class ExclusionDrawing:
         if found:
             most = max(excess.significance for excess in found.values())
             condition = self._condition([excess.conditions for excess in found.values() if excess.conditions])
-            self.legend.add(f"interval of an excess (up to {most:.1f}σ local)", Patch(**style), condition)
+            self.legend.add(f"interval of an excess (up to {sigma_text(most)} local)", Patch(**style), condition)
 
     def outside(self, name: str, rows: ArrayLike, index: int) -> None:
         points = np.asarray(rows, float)

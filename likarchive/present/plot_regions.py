@@ -29,8 +29,8 @@ def region_of(analysis: Analysis, names: Sequence[str]) -> Region | None:
 
 
 def top_for(region: Region) -> float:
-    """The top of the colour scale."""
-    return 2 * np.ceil(max(12, 1.5 * max(float(contour.threshold) for contour in region.credible)) / 2)
+    """An even number well above the outermost contour."""
+    return 2 * np.ceil(0.75 * max(float(contour.threshold) for contour in region.credible))
 
 
 def region_window(region: Region, name: str, top: float, log: bool) -> Array:
@@ -44,10 +44,9 @@ def draw_shades(
 ) -> QuadContourSet:
     surface = region.credible[0].surface
     index = [np.unique(np.linspace(0, n - 1, _MOST_PIXELS).round().astype(int)) for n in surface.q.shape]
-    x, y = (views[name].value(z[i]) for name, z, i in zip(region.names, (surface.x, surface.y), index, strict=True))
-    q = surface.q[np.ix_(*index)][np.isfinite(x)][:, np.isfinite(y)]
-    x, y = x[np.isfinite(x)], y[np.isfinite(y)]
-    x, y, q = (x, y, q.T) if tuple(names) == region.names else (y, x, q)
+    x, q = _as_shown(views[region.names[0]], surface.x[index[0]], surface.q[np.ix_(*index)])
+    y, q = _as_shown(views[region.names[1]], surface.y[index[1]], q.T)
+    x, y, q = (x, y, q) if tuple(names) == region.names else (y, x, q.T)
     if np.isnan(q).any():
         ax.contourf(x, y, np.isnan(q), [1e-6, 2], colors=[_UNKNOWN], zorder=0)
         legend.add("not known", Patch(color=_UNKNOWN))
@@ -56,6 +55,34 @@ def draw_shades(
     shades.set_edgecolor("face")  # no hairlines between the bands in a PDF viewer
     shades.set_linewidth(0.2)
     return shades
+
+
+def _as_shown(view: View, x: Array, q: Array) -> tuple[Array, Array]:
+    """The rows of q over the shown form of ``x``. Where branches fall on each other, the likelier one is shown."""
+    shown = view.value(x)
+    shown, q = shown[np.isfinite(shown)], q[np.isfinite(shown)]
+    if view.direction:
+        return shown, q
+    even, folded = np.linspace(shown.min(), shown.max(), 300), np.full((300, q.shape[1]), np.nan)
+    for branch in np.split(np.arange(len(shown)), 1 + np.flatnonzero(np.diff(np.diff(shown) > 0))):
+        rows = branch[np.argsort(shown[branch])]
+        inside = (even >= shown[rows[0]] - (even[1] - even[0])) & (even <= shown[rows[-1]] + (even[1] - even[0]))
+        lines = [np.interp(even[inside], shown[rows], column) for column in np.minimum(q[rows], 1e6).T]
+        folded[inside] = np.fmin(folded[inside], np.transpose(lines))
+    return even, folded
+
+
+def draw_unscanned(
+    ax: Axes, analysis: Analysis, names: Sequence[str], views: dict[str, View], windows: Sequence[Array], legend: Legend
+) -> None:
+    """Grey where the window, widened for the inputs, goes beyond their combination."""
+    spans: tuple[Any, Any] = ax.axvspan, ax.axhspan
+    for name, window, span in zip(names, windows, spans, strict=True):
+        scan = analysis.estimates[name].profile.domain
+        for is_open, ends in zip(scan.open, ((window.min(), scan.span[0]), (scan.span[1], window.max())), strict=True):
+            if is_open and ends[0] < ends[1] and views[name].direction:
+                span(*views[name].value(np.array(ends)), color=_UNKNOWN, linewidth=0, zorder=0)
+                legend.add("not known", Patch(color=_UNKNOWN))
 
 
 def draw_outline(
@@ -124,5 +151,6 @@ def draw_input(ax: Axes, analysis: Analysis, names: Sequence[str], views: dict[s
     for name, line in zip(names, (ax.axvline, ax.axhline), strict=True):
         results = analysis.estimates[name].credible if name in analysis.estimates else ()
         for result, width in zip(results, line_widths([c.level for c in results]), strict=True):
-            for end in pieces_on_axis(result.intervals, views[name]).ravel():
+            ends, edges = pieces_on_axis(result.intervals, views[name]), np.array(analysis.estimates[name].domain.span)
+            for end in np.setdiff1d(ends, views[name].value(edges)):
                 line(end, color=colour, linewidth=0.75 * width)

@@ -53,7 +53,8 @@ class Document:
                 "threshold": result.threshold,
                 "intervals": view.intervals(result.intervals),
             }
-            return entry | {"nuisances": analysis.wilks_nuisances}
+            condition = condition_text(result.conditions, self.views)
+            return entry | ({"condition": condition} if condition else {}) | {"nuisances": analysis.wilks_nuisances}
 
         entry: Entry = {"unit": view.unit} | ({} if view.form == "linear" else {"shown_as": view.form})
         entry |= {

@@ -11,6 +11,7 @@ from likarchive.present.tables import Table
 from likarchive.present.views import View
 from likarchive.present.wording import (
     condition_text,
+    confidence_text,
     interval_text,
     joined,
     prior_text,
@@ -72,7 +73,7 @@ def _estimate_table(estimate: Estimate, analysis: Analysis, views: dict[str, Vie
 
     rows = credible_rows(estimate.credible, "")
     if estimate.wilks:
-        rows.append(["Wilks interval (CL)", *(interval_text(view.intervals(w.intervals)) for w in estimate.wilks)])
+        rows.append(["Wilks interval (CL)", *(confidence_text(w, view, views) for w in estimate.wilks)])
     pieces = view.intervals(estimate.credible[0].intervals)
     notes: list[str] = [
         statement(estimate, views),
@@ -90,8 +91,8 @@ def _estimate_table(estimate: Estimate, analysis: Analysis, views: dict[str, Vie
     if estimate.at_open_edge:
         notes.append("The best fit is at the edge of the scan, so the likelihood may be higher beyond it.")
     for result in estimate.calibrated:
-        text = interval_text(view.intervals(result.intervals))
-        notes.append(joined("With the authors' calibrated threshold: ", text, f" at {percent(result.level)} CL."))
+        text = confidence_text(result, view, views, level=True)
+        notes.append(joined("With the authors' calibrated threshold: ", text, "."))
     if other:
         rows += credible_rows(other.credible, ", other prior")[: 3 if other.matters else 1]
         verdict = "matters: an end moves by over" if other.matters else "does not matter: no end moves by"

@@ -8,12 +8,12 @@ import numpy as np
 
 from likarchive.inference.curve import Interval, OpenInterval
 from likarchive.inference.domain import Domain
-from likarchive.inference.results import Conditions, Contour, Credible, Estimate
+from likarchive.inference.results import Conditions, Confidence, Contour, Credible, Estimate
 from likarchive.present.rounding import last_digit, magnitude, number, percent, rounded, to_digit
 from likarchive.present.tables import Typeset, latex_text
 from likarchive.present.views import View
 
-UNKNOWN_CELLS = "the unknown cells hold no probability"
+UNKNOWN_CELLS = "the unknown cells are excluded"
 _MOST_PIECES = 4  # that a sentence lists
 _DETECTED = 9  # q at a bound from which a result is quoted as a measurement and not as a limit: three sigma
 
@@ -94,8 +94,18 @@ def limit_side(estimate: Estimate) -> int:
     reach = (curve.quantile(0.9) - curve.quantile(0.1)) / 10
     at_bound = near_zero or domain.span[0] - reach <= parameter.low, domain.span[1] + reach >= parameter.high
     edges = curve.q[[0, -1]]
-    low, high = (bound and q < _DETECTED for bound, q in zip(at_bound, edges, strict=True))
+    # A signal must be clear of zero to be claimed; an upper bound matters only if a quoted interval reaches it.
+    low = at_bound[0] and edges[0] < _DETECTED
+    high = at_bound[1] and edges[1] < max(result.threshold for result in estimate.credible[:2])
     return (1 if edges[0] <= edges[1] else -1) if low and high else int(low) - int(high)
+
+
+def confidence_text(result: Confidence, view: View, views: dict[str, View], level: bool = False) -> Typeset:
+    """A confidence interval with its condition, and with its ``level`` if that is not shown elsewhere."""
+    at = f"at {percent(result.level)} CL" * level
+    return joined(
+        interval_text(view.intervals(result.intervals)), at, condition_text(result.conditions, views), separator=" "
+    )
 
 
 def statement(estimate: Estimate, views: dict[str, View]) -> Typeset:
@@ -117,16 +127,11 @@ def statement(estimate: Estimate, views: dict[str, View]) -> Typeset:
 
 def _around_modes(pieces: Sequence[Interval], estimate: Estimate) -> Sequence[Interval]:
     """A piece across a periodic seam, moved by a period if its mode is on the near side of the seam."""
-    period = estimate.parameter.period or 0
-    turns = [
-        all(not low <= mode <= high for mode in estimate.modes) and estimate.modes[0] + period <= high
-        for low, high in pieces
-    ]
-    return (
-        sorted((low - turn * period, high - turn * period) for turn, (low, high) in zip(turns, pieces, strict=True))
-        if period
-        else pieces
-    )
+    period = estimate.parameter.period
+    if not period:
+        return pieces
+    moved = (period * any(mode + period <= high for mode in estimate.modes) for _, high in pieces)
+    return sorted((low - shift, high - shift) for shift, (low, high) in zip(moved, pieces, strict=True))
 
 
 def _listed(pieces: Sequence[OpenInterval]) -> Typeset:
@@ -135,7 +140,7 @@ def _listed(pieces: Sequence[OpenInterval]) -> Typeset:
     return joined(f"{len(pieces)} pieces of ", interval_text([(pieces[0][0], pieces[-1][1])]))
 
 
-def all_conditions(results: Iterable[Credible | Contour]) -> Conditions:
+def all_conditions(results: Iterable[Credible | Confidence | Contour]) -> Conditions:
     conditions = Conditions()
     for result in results:
         conditions |= result.conditions

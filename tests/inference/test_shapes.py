@@ -168,7 +168,7 @@ def test_holes_matter_only_where_they_could_move_the_result(holes, plain):
         assert result["intervals"] == [pytest.approx([-1, 1], abs=1e-4)]
     else:
         assert result["intervals"] is None
-        assert result["within_scan"]["condition"] == "if the unknown cells hold no probability"
+        assert result["within_scan"]["condition"] == "if the unknown cells are excluded"
 
 
 def test_a_part_of_a_circle_is_not_bridged():
@@ -237,7 +237,7 @@ def test_reduce():
     assert ends(la.reduce(cube, marginalize=["y", "z"]), "x") == pytest.approx([-1, 1], abs=1e-4)
     assert ends(la.reduce(cube, fix={"y": 1.0}), "x") == pytest.approx([0.6 - 0.8, 0.6 + 0.8], abs=1e-4)
     mixed = la.reduce(cube, marginalize="z", profile="y")
-    assert mixed.m2lnl == pytest.approx(X**2, abs=1e-4)
+    assert mixed.m2lnl == pytest.approx(X**2, abs=1e-4)  # on the stored nodes, which are enough here
     assert (mixed.metadata["nuisances"], mixed.metadata["absorbed"]) == ("mixed", ["y", "z"])
     assert mixed.metadata["provenance"]["inputs"] == [cube.digest]
 

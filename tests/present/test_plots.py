@@ -106,8 +106,8 @@ def test_labels_get_a_panel_each_or_bars():
     kind = la.Parameter("kind", labels=["a", "b"])
     both = archive([la.Parameter("x", X), la.Parameter("y", X), kind], lambda x, y, k: x**2 + y**2 + 2 * np.log(3) * k)
     assert [ax.get_title() for ax in la.plot(both).axes[:2]] == [
-        "given a (probability 0.75)",
-        "given b (probability 0.25)",
+        "kind = a (probability 0.75)",
+        "kind = b (probability 0.25)",
     ]
     (ax,) = la.plot(la.reduce(both, marginalize=["x", "y"])).axes
     assert [bar.get_height() for bar in ax.patches] == pytest.approx([0.75, 0.25])
@@ -158,3 +158,28 @@ def test_users_text_stays_text(tmp_path, text):
 def test_a_label_that_cannot_be_typeset_is_shown_as_typed(label, valid):
     with contextlib.nullcontext() if valid else pytest.warns(la.LikarchiveWarning, match="shown as text"):
         assert label.replace("% $", r"% \$") in words(la.plot(gaussian(keys={"label": label})))
+
+
+def test_periodic_inputs_share_one_turn():
+    def angle(name, start):
+        return archive(
+            [la.Parameter("d", start + np.linspace(0, 360, 25), period=360)], lambda d: -4 * np.cos(np.radians(d)), name
+        )
+
+    (ax,) = la.plot([angle("A", 0), angle("B", -180)]).axes
+    assert ax.get_xlim() == (0, 360)
+    assert {tuple(line.get_xdata()[[0, -1]]) for line in ax.lines if len(line.get_xdata()) > 2} == {(0, 360)}
+
+
+def test_branches_fold_onto_each_other():
+    theta = la.Parameter("theta", np.linspace(20, 45, 26), unit="deg", given_as="sin2_2", flat="linear", mirror=True)
+    ax = la.plot(
+        archive([theta, la.Parameter("y", X)], lambda t, y: ((t - 35) / 2) ** 2 + y**2), show={"theta": "sin2_2"}
+    ).axes[0]
+    assert ax.collections[0].get_paths()[0].contains_point((np.sin(np.radians(70)) ** 2, 0))
+    assert ax.get_xlabel() == r"$\sin^2 2{\mathrm{theta}}$"
+
+
+def test_panels_of_labels_alone():
+    parameters = [la.Parameter("m", [1, 2], conditional=True), la.Parameter("kind", labels=["a", "b"])]
+    assert [len(ax.patches) for ax in la.plot(archive(parameters, np.array([[0, 1], [2, 0]]))).axes] == [2, 2]
