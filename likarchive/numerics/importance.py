@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import exprel
 
 from likarchive.numerics.arrays import Array
-from likarchive.numerics.newton import Fit, Landscape, spread
+from likarchive.numerics.newton import Fit, Landscape, spread, widened
 
 _REPLICAS = 8
 _DRAWS = tuple(2**power for power in range(7, 15))  # in each replica
@@ -23,7 +23,8 @@ def importance(land: Landscape, fit: Fit, tolerance: float, seed: int) -> tuple[
     Every problem uses the same scrambled Sobol draws, so part of the error is common to neighbouring points of a map.
     """
     result, error = np.empty((2, len(fit.x)))
-    for row, (centre, factor) in enumerate(zip(fit.x, spread(land, fit), strict=True)):
+    factors = widened(land, np.arange(len(fit.x)), fit, spread(land, fit))
+    for row, (centre, factor) in enumerate(zip(fit.x, factors, strict=True)):
         rise = partial(_rise, land, row, fit.cost[row])
         lines = (centre + _TABLE[:, None] * factor.T[:, None]).reshape(-1, len(centre))
         proposal = _Proposal(land, centre, factor, rise(lines).reshape(len(centre), -1))

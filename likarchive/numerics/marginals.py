@@ -11,7 +11,7 @@ from scipy.ndimage import binary_dilation
 from scipy.special import log_ndtr, roots_legendre
 
 from likarchive.numerics.arrays import Array, blocks
-from likarchive.numerics.newton import FLAT, Fit, Landscape, spread
+from likarchive.numerics.newton import FLAT, KINK, Fit, Landscape, spread, widened
 
 # Nodes per axis, tried in turn, by the number of axes.
 ORDERS = {1: (40, 56, 96, 160, 288, 512, 1024), 2: (22, 30, 44, 64, 96, 160, 256), 3: (14, 19, 26, 36, 50, 72)}
@@ -24,6 +24,7 @@ def _hidden_walls(land: Landscape, fit: Fit, sigma: Array) -> Array:
     count, size = fit.x.shape
     walls = np.full((2, count, size), np.inf) * [[[-1]], [[1]]]
     ends = fit.x + 0.999 * (np.clip(fit.x + np.sign(walls) * 6 * sigma, land.low, land.high) - fit.x)
+    farthest = np.clip(fit.x + np.sign(walls) * 60 * sigma, land.low, land.high)
 
     def excluded(row: Array, axis: Array, value: Array, shift: Array | float = 0.0) -> Array:
         x = (fit.x[row] + shift * sigma[row]).clip(ends[0, row], ends[1, row])
@@ -31,8 +32,10 @@ def _hidden_walls(land: Landscape, fit: Fit, sigma: Array) -> Array:
         return land.cost(row, x) == np.inf
 
     side, row, axis = np.nonzero(np.isfinite(ends))
-    beyond = excluded(row, axis, ends[side, row, axis])
-    side, row, axis = side[beyond], row[beyond], axis[beyond]
+    # A gap is no bound, so the cost has to stay infinite all the way out.
+    for share in np.linspace(0, 0.999, 17) ** 2:
+        beyond = excluded(row, axis, (ends + share * (farthest - ends))[side, row, axis])
+        side, row, axis = side[beyond], row[beyond], axis[beyond]
     inner, outer = fit.x[row, axis], ends[side, row, axis]
     for _ in range(30 if len(row) else 0):
         middle = (inner + outer) / 2
@@ -49,7 +52,10 @@ def laplace(land: Landscape, fit: Fit, walls: Array) -> Array:
     """Biller and Oser's Eq. 21, less what the Gaussian holds beyond the two rows of ``walls``. NaN without a peak."""
     size = fit.x.shape[1]
     curvatures, axes = np.linalg.eigh(np.where(fit.converged[:, None, None], fit.hessian, np.eye(size)))
-    curvatures[~fit.converged | (curvatures[:, 0] < FLAT / 100)] = np.nan
+    diagonal = np.where(fit.converged[:, None], fit.hessian.diagonal(0, 1, 2), 1).clip(1)
+    widths = (fit.width / np.sqrt(diagonal))[:, None] * np.eye(size)
+    kinked = (widened(land, np.arange(len(widths)), fit, widths, KINK) > 2 * widths).any((1, 2))
+    curvatures[~fit.converged | (curvatures[:, 0] < FLAT / 100) | kinked] = np.nan
     covariance = (axes / curvatures[:, None]) @ axes.transpose(0, 2, 1)
     # From a minimum on a bound, the Gaussian's own peak lies outside.
     slope = np.where((fit.x == land.low) | (fit.x == land.high), fit.gradient, 0)
@@ -66,7 +72,9 @@ def laplace(land: Landscape, fit: Fit, walls: Array) -> Array:
 def partitioned(land: Landscape, owners: Array, fit: Fit) -> Landscape:
     """A problem for each mode, with its share of the integrand: the shares of one owner's modes add up to one."""
     first, count = np.searchsorted(owners, owners), np.bincount(owners)[owners]
-    whitening = np.linalg.inv(spread(land, fit)) if count.max(initial=0) > 1 else np.empty(0)
+    whitening = np.empty(0)
+    if count.max(initial=0) > 1:
+        whitening = np.linalg.inv(widened(land, owners, fit, spread(land, fit), KINK))
 
     def claim(mode: int, x: Array) -> Array:
         return -fit.cost[mode] - (((x - fit.x[mode]) @ whitening[mode].T) ** 2).sum(1) / 2
@@ -85,7 +93,7 @@ def partitioned(land: Landscape, owners: Array, fit: Fit) -> Landscape:
 def quadrature(land: Landscape, fit: Fit, reach: Array, tolerance: float) -> tuple[Array, Array]:
     """Gauss-Legendre rules of rising order, over the peak and the two rows of ``reach``, until two of them agree."""
     count, size = fit.x.shape
-    factor = spread(land, fit)
+    factor = widened(land, np.arange(count), fit, spread(land, fit))
     sigma = np.sqrt((factor**2).sum(2))
     endless = np.isinf(reach)
     low = np.where(endless[0], fit.x - _FAR * sigma, np.minimum(reach[0], fit.x - 6 * sigma)).clip(land.low)

@@ -10,11 +10,13 @@ from likarchive.numerics.arrays import Array, blocks
 
 Cost = Callable[[Array, Array], Array]  # of the problem that each row belongs to, and the rows
 FLAT = 1e-6  # a curvature below this, in units of the widths, is none
+KINK = 0.5  # a rise in cost at six widths below this is not that of a smooth peak; a Gaussian's is 18
 _STEP = 0.01  # of a width, for finite differences
 _CONVERGED = 1e-9  # the fall in cost that is still expected
 _STALLED = 1e-3  # the same, where noise or a kink lets no step gain anything
 _FINEST = 1e-11  # of a value; a step of a smaller width would be lost in its rounding
 _ITERATIONS = 100
+_DOUBLINGS = 40
 
 
 @dataclass(frozen=True)
@@ -198,3 +200,21 @@ def spread(land: Landscape, fit: Fit) -> Array:
     curvatures = np.maximum(np.abs(curvatures), np.maximum(FLAT**1.5, 1e-13 * np.abs(curvatures).max(1)[:, None]))
     factor = np.linalg.cholesky((axes / curvatures[:, None]) @ axes.transpose(0, 2, 1))
     return np.where(usable[:, None], fit.width, land.scale)[:, :, None] * factor
+
+
+def widened(land: Landscape, problems: Array, fit: Fit, factor: Array, least: float = 4.0) -> Array:
+    """``factor`` with each column doubled until the cost at six times it has risen by ``least``.
+
+    At a kink or a jump, the curvature makes a peak look far too narrow.
+    """
+    factor, (row, axis) = factor.copy(), np.indices(fit.x.shape).reshape(2, -1)
+    for _ in range(_DOUBLINGS):
+        if not len(row):
+            break
+        x = fit.x[row, None] + [[-6], [6]] * factor[row, None, :, axis]
+        inside = ((x >= land.low) & (x <= land.high))[np.arange(len(row)), :, axis]
+        rise = land.at(problems[row], x.clip(land.low, land.high)) - fit.cost[row, None]
+        narrow = (inside & (rise < least)).any(1)
+        row, axis = row[narrow], axis[narrow]
+        factor[row, :, axis] *= 2
+    return factor

@@ -238,3 +238,54 @@ def test_a_slanted_wall_is_integrated_within_the_stated_error():
     archive = scanned(lambda x, a, b: np.where(a + 0.7 * b < x, -np.inf, 0), x, priors, vectorized=True)
     exact = zeroed(-2 * stats.norm.logsf(x / np.hypot(1, 0.7)))
     assert archive.m2lnl == pytest.approx(exact, abs=2 * archive.metadata["method"]["error"])
+
+
+STEPS = stats.rv_histogram(([1, 5, 9, 3], np.arange(5.0)))
+AWKWARD = {
+    "decades": stats.loguniform(1e-10, 100),
+    "pole": stats.gamma(0.5, scale=3),
+    "wide": stats.lognorm(2),
+    "kink": stats.laplace(5, 0.3),
+    "steps": STEPS,
+}
+
+
+def unused(count):
+    return {f"a{i}": stats.norm() for i in range(count)}
+
+
+def averaged(x, b):
+    return zeroed(-2 * np.log(np.nanmean(np.exp(counting(6)(x[:, None], b)), axis=1)))
+
+
+@pytest.mark.parametrize("others", [0, 3])
+@pytest.mark.parametrize("prior", AWKWARD.values(), ids=list(AWKWARD))
+def test_priors_whose_peak_says_little_about_their_weight(prior, others):
+    x = np.linspace(0, 12, 7)
+    archive = scanned(lambda x, b, **_: counting(6)(x, b), x, {"b": prior, **unused(others)}, vectorized=True)
+    assert archive.m2lnl == pytest.approx(averaged(x, prior.ppf(np.arange(0.5, 1e5) / 1e5)), abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The integral over the nuisances has an error")
+@pytest.mark.parametrize("others", [0, 1])
+@pytest.mark.parametrize("in_prior", [False, True])
+def test_a_gap_is_not_taken_for_a_bound(in_prior, others):
+    def log_likelihood(x, b, **_):
+        return np.where((b > 2) & (b < 3), -np.inf, counting(6)(x, b))
+
+    x, gapped = np.linspace(0, 20, 21), stats.rv_histogram(([1, 5, 0, 3], np.arange(5.0)))
+    archive = scanned(log_likelihood, x, {"b": gapped if in_prior else STEPS, **unused(others)}, vectorized=True)
+    exact = averaged(x, gapped.ppf(np.arange(0.5, 1e5) / 1e5))
+    assert archive.m2lnl[exact < 12] == pytest.approx(exact[exact < 12], abs=3 * archive.metadata["method"]["error"])
+
+
+def test_laplace_gives_no_number_at_a_kink():
+    x = np.array([-4, -3, -0.5, 0.5, 3, 4])
+    with pytest.warns(la.LikarchiveWarning, match="2 of 6 points.*no peak with a curvature"):
+        archive = scanned(lambda x, b: -((x - b) ** 2) / 2, x, {"b": stats.laplace()}, "laplace")
+    assert archive.m2lnl == pytest.approx([2, 0, np.nan, np.nan, 0, 2], abs=1e-4, nan_ok=True)
+
+
+def test_sampling_that_does_not_converge_names_a_way_out():
+    with pytest.raises(la.LikarchiveError, match=r"did not converge.*method laplace"):
+        scanned(lambda x, **a: np.cos(3 * sum(a.values())), [0, 1], unused(4), vectorized=True, tolerance=1e-9)

@@ -99,3 +99,12 @@ def test_the_refusals_of_a_combination_and_their_overrides():
 def test_refusals(predict, name, message):
     with pytest.raises(la.LikarchiveError, match=message):
         la.reinterpret(measured("A", "x", 0), predict, {name: G})
+
+
+@pytest.mark.parametrize("bounds", [(0, None), (0, 100)])
+def test_an_automatic_grid_finds_a_narrow_scan(bounds):
+    mass = measured("A", la.Parameter("m", 125 + X / 10), 125, 0.1)
+    result = la.reinterpret(mass, lambda g: {"m": 3 * g}, [la.Parameter("g", bounds=bounds)])
+    assert result.loglike(g=np.array([124.9, 125, 125.2]) / 3) == pytest.approx([-0.5, 0, -2], abs=1e-3)
+    with pytest.raises(la.LikarchiveError, match="outside what an input has scanned"):
+        la.reinterpret(mass, lambda g: {"m": g}, {"g": G})

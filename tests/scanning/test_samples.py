@@ -147,6 +147,7 @@ SOME = np.random.default_rng(0).normal(size=(2000, 5))
         (SOME[:, 0], "x", {"burn_in": 1990}, "only 10 samples"),
         (SOME[:, 0], "x", {"burn_in": -1}, "burn_in"),
         (np.sort(SOME[:, 0]), "x", {}, "'independent'"),
+        (SOME[:, 0].round(), "x", {}, "keep more digits"),
         (np.append(SOME[:, 0], np.nan), "x", {}, "row 2001: a sample of x is nan"),
         (np.ones(100), "x", {}, "in every sample"),
         (SOME[:, [0, 0]], "xy", {}, "ridge"),

@@ -203,3 +203,16 @@ def test_refused_grids(parameters, message):
 def test_a_range_that_cannot_be_found_names_the_cause():
     with pytest.raises(la.LikarchiveError, match=r"no value of x.*KeyError.*start="):
         scanned(lambda x: {}["missing"], la.Parameter("x"))
+
+
+def test_a_peak_of_the_other_sign_is_found():
+    def log_likelihood(dm2, t):
+        return -(((dm2 - (2.5e-3 if dm2 > 0 else -2.3e-3)) / 2e-5) ** 2) / 2 - t * t
+
+    entry = credible(scanned(log_likelihood, la.Parameter("dm2"), la.Parameter("t")), "dm2", "1sigma")
+    assert np.ravel(entry["intervals"]) == pytest.approx([-2.32e-3, -2.28e-3, 2.48e-3, 2.52e-3], abs=1e-7)
+
+
+def test_a_peak_on_a_cliff_gets_its_whole_tail():
+    archive = scanned(lambda t: -5 * math.log(t) if t > 3.3 else -math.inf, la.Parameter("t", bounds=(0, None)))
+    assert credible(archive, "t", 0.9)["upper_limit"] == pytest.approx(3.3 * 10**0.25, rel=1e-3)

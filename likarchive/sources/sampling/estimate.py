@@ -59,6 +59,7 @@ class Samples:
                     f"the {self._rows:,} samples of {p.name} are worth {self._effective[p.name]:.0f} independent ones, "
                     f"and a map needs {FEWEST_SAMPLES}",
                     "Run the chains until they agree, or check 'burn_in' and 'weights'. "
+                    "Equal rows count once, so keep more digits. "
                     "If the rows are sorted and are no chain, set 'independent'",
                 )
             self._axes[p.name] = Axis(p, x, weights, prior, self._effective[p.name])

@@ -118,8 +118,9 @@ class Elimination:
         cause = {
             "profile": "the fit did not converge",
             "laplace": "the fit found no peak with a curvature",
-            "marginalize": "the integral did not converge",
-        }[self.method]
+            "quadrature": "the integral did not converge",
+            "importance sampling": "the integral did not converge (raise 'tolerance', or use the method laplace)",
+        }[self.technique]
         for row in solved[~(outcome.error[solved] <= _UNUSABLE * self.tolerance)]:
             point = tuple(points[row].tolist())
             outcome.q[row], outcome.error[row] = np.nan, 0

@@ -15,7 +15,6 @@ from likarchive.numerics.arrays import Array, along
 from likarchive.sources.scanning.elimination import Failures
 from likarchive.sources.scanning.priors import Prior
 
-RETURNED_NAN = "ln L is NaN"
 _STEEPEST = 1e6  # a constraint is capped at this q, so that it can be taken off again
 
 
@@ -29,6 +28,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     priors: tuple[Prior, ...]
     vectorized: bool
+    nan_means: str = "ln L is NaN"
 
     def cost(self, points: Array, x: Array, failures: Failures) -> Array:
         if not len(points):
@@ -40,7 +40,7 @@ class Function:
             if parameter.constraint:
                 cost += _penalty(parameter, column) / 2
         for row in np.flatnonzero(~(cost > -np.inf)):
-            failures.setdefault(tuple(points[row].tolist()), RETURNED_NAN if np.isnan(cost[row]) else "ln L is +inf")
+            failures.setdefault(tuple(points[row].tolist()), self.nan_means if np.isnan(cost[row]) else "ln L is +inf")
             cost[row] = np.nan
         return cost
 
@@ -50,7 +50,7 @@ class Function:
             p.name: column.copy() if p.labels is None else np.array(p.labels)[column.astype(int)]
             for p, column in zip(self.parameters, points.T, strict=True)
         }
-        return columns | {prior.name: column.copy() for prior, column in zip(self.priors, x.T, strict=True)}
+        return columns | {prior.name: prior.value(column) for prior, column in zip(self.priors, x.T, strict=True)}
 
     def _on_numbers(self, points: Array, x: Array, failures: Failures) -> Array:
         arguments = self._arguments(points, x)

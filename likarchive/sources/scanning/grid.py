@@ -13,11 +13,10 @@ from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array, lowest, node_profiles, others
 from likarchive.sources.scanning.elimination import METHODS, Elimination
 from likarchive.sources.scanning.function import without_constraints
-from likarchive.sources.scanning.ranges import best_fits, first_nodes, limits_of
+from likarchive.sources.scanning.ranges import EDGE, best_fits, first_nodes, limits_of
 from likarchive.sources.scanning.survey import Survey
 
 MAX_POINTS = 200_000
-_EDGE = 32.0  # in q: beyond five sigma in two dimensions
 _PLATEAU = 1e-3  # in q
 _NARROWEST = 1e-4  # of the likelihood's own width; this ends the refinement of a cliff
 _ROUNDS = 36
@@ -106,9 +105,7 @@ def _refuse_if_empty(survey: Survey) -> None:
         )
         raise LikarchiveError(
             f"no point of the scan has a finite likelihood. At {_where(survey.axes, point)}, {why}",
-            "Check the model and the ranges of its parameters and nuisances"
-            + "; for so many, the method laplace needs no integral"
-            * (survey.elimination.technique == "importance sampling"),
+            "Check the model and the ranges of its parameters and nuisances",
         )
 
 
@@ -150,7 +147,7 @@ def _beyond_edges(surveys: Sequence[Survey], parameter: Parameter) -> Array:
 def _alive(survey: Survey, parameter: Parameter, end: int) -> bool:
     profile = node_profiles(survey.q)[survey.axes.index(parameter)][:: 1 if end else -1]
     with np.errstate(invalid="ignore"):
-        return bool(profile[-1] < lowest(profile) + _EDGE and not np.ptp(profile[-5:]) < _PLATEAU)
+        return bool(profile[-1] < lowest(profile) + EDGE and not np.ptp(profile[-5:]) < _PLATEAU)
 
 
 def _between_nodes(surveys: Sequence[Survey], parameter: Parameter) -> Array:
@@ -175,8 +172,8 @@ def _rough_cells(survey: Survey, parameter: Parameter) -> Array:
                 keep[[0, -1]] = True
                 keep |= np.bincount(parameter.knots[1]) > 1
             guess = np.asarray(grid.selected(name, np.flatnonzero(keep)).resampled({name: parameter.values}).q)
-            wrong = np.abs(guess - q) > allowed * np.exp(np.minimum(q, guess).clip(0, 2 * _EDGE) / 6)
-            missed |= (wrong & np.isfinite(guess + q) & (np.minimum(q, guess) < _EDGE)).any(rest)
+            wrong = np.abs(guess - q) > allowed * np.exp(np.minimum(q, guess).clip(0, 2 * EDGE) / 6)
+            missed |= (wrong & np.isfinite(guess + q) & (np.minimum(q, guess) < EDGE)).any(rest)
         cells = np.arange(len(parameter.edges) - 1)
         ends = np.array([q.take(cells, axis), q.take((cells + 1) % count, axis)])
     return _worth_splitting(
@@ -195,5 +192,5 @@ def _worth_splitting(edges: Array, ends: Array, missed: Array) -> Array:
     lost = brink.sum(1) * widths
     steep = (lost > 0) & (lost >= lost.max() / 4) & (lost.sum() > 10 * _NARROWEST * (inner.sum(1) @ widths))
     # Towards zero, the likelihood may change over decades that hold little of its area.
-    steep |= (brink.max(1) > math.exp(-_EDGE / 2)) & (widths > size / 4)
+    steep |= (brink.max(1) > math.exp(-EDGE / 2)) & (widths > size / 4)
     return (steep | (missed & (widths > _NARROWEST * np.minimum(breadth, size)))) & (widths > _NARROWEST**2 * breadth)

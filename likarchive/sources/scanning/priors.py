@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from likarchive.errors import LikarchiveError, located
 from likarchive.model.parameter import Parameter, checked_range, number
@@ -16,6 +17,8 @@ from likarchive.numerics.importance import sobol
 from likarchive.sources.scanning.elimination import SEARCH_DRAWS, Space
 
 _TAIL = 1e-7
+_QUARTILES = np.array([0.25, 0.5, 0.75])
+_FARTHEST = 30.0  # as a normal score
 _REMEDY = "Give a distribution with its numbers, such as scipy.stats.norm(5, 1), or (low, high) for a flat prior"
 
 
@@ -30,6 +33,32 @@ class Prior:
     normal: tuple[float, float] | None = None  # its mean and sigma before any cut
     log_density: Callable[[Array], Array] | None = None  # None where it is flat or normal
     quantile: Callable[[Array], Array] | None = None  # None where it is flat with an open end
+    given: Any = None  # scipy's distribution
+    value: Callable[[Array], Array] = np.copy  # what the function is given for each number that is fitted
+
+    def for_integral(self) -> "Prior":
+        """A density with a spike at one end or with steps has its peak where its weight is not. Such a nuisance is
+        integrated over its normal score, whose prior is the standard normal.
+        """
+        if not (self.log_density and self.quantile):
+            return self
+        tails = np.geomspace(_TAIL, 0.1, 13)
+        with np.errstate(all="ignore"):
+            x = self.quantile(np.append(tails, 1 - tails))
+            awkward = (self.log_density(x) > self.log_density(self.quantile(_QUARTILES)).max() + 0.5).any()
+            if self.family == "histogram":  # a gap would become a jump, which can escape an integral's error
+                awkward = np.isfinite(self.log_density(np.linspace(x.min(), x.max(), 4096))).all()
+        if not awkward:
+            return self
+        centre = float(ndtri(self.given.cdf(self.centre)).clip(-5, 5))
+        score = Prior(self.name, "norm", -_FARTHEST, _FARTHEST, centre, 1.0, (0.0, 1.0), quantile=ndtri)
+        return replace(score, value=self._of_score)
+
+    def _of_score(self, z: Array) -> Array:
+        from_below, from_above = _inverses(self.given)
+        x, low = np.empty(z.shape), z < 0
+        x[low], x[~low] = from_below(ndtr(z[low])), from_above(ndtr(-z[~low]))
+        return x
 
     def cost(self, x: Array) -> Array | float:
         """-ln of the density inside the bounds, up to a constant."""
@@ -39,7 +68,7 @@ class Prior:
 
     def to_dict(self) -> dict[str, Any]:
         bounds = [end if math.isfinite(end) else None for end in (self.low, self.high)]
-        quantiles = {"quartiles": self.quantile(np.array([0.25, 0.5, 0.75])).tolist()} if self.quantile else {}
+        quantiles = {"quartiles": self.quantile(_QUARTILES).tolist()} if self.quantile else {}
         return {"prior": self.family, "bounds": bounds, **quantiles}
 
     def as_axis(self, values: ArrayLike | None) -> Parameter:
@@ -66,22 +95,34 @@ def prior_of(name: str, given: Any, start: float | None) -> Prior:
         if given is None or isinstance(given, Sequence | np.ndarray):
             first, last = checked_range(None if given is None else list(given), "its range")
             return _flat(name, -math.inf if first is None else first, math.inf if last is None else last, start)
-        # Frozen distributions have ppf; scipy's newer random variables call it icdf.
-        quantile: Any = getattr(given, "ppf", None) or getattr(given, "icdf", None)
         try:
-            quartiles = np.asarray(quantile(np.array([0.25, 0.5, 0.75])), float)
+            quantile = _inverses(given)[0]
+            quartiles = np.asarray(quantile(_QUARTILES), float)
             low, high = map(float, given.support())
-            valid = np.isfinite(given.logpdf(quartiles)).all() and not callable(given) and not hasattr(given, "pk")
+            valid = np.isfinite(given.logpdf(quartiles)).all() and not _bare(given) and not hasattr(given, "pk")
         except (AttributeError, TypeError, ValueError):
             valid = False
         if not valid:
             raise LikarchiveError(f"{given!r:.60} is not a continuous distribution of one variable", _REMEDY)
-        family = getattr(getattr(given, "dist", None), "name", type(given).__name__)
+        kind = getattr(given, "dist", given)
+        family = "histogram" if type(kind).__name__ == "rv_histogram" else getattr(kind, "name", type(kind).__name__)
         if family.lower() == "uniform":
             return _flat(name, low, high, start)
         centre, scale = checked_start(name, start, low, high, quartiles[1]), (quartiles[2] - quartiles[0]) / 1.35
         normal = _normal(family, given)
-        return Prior(name, family, low, high, centre, scale, normal, None if normal else given.logpdf, quantile)
+        return Prior(name, family, low, high, centre, scale, normal, None if normal else given.logpdf, quantile, given)
+
+
+def _inverses(given: Any) -> tuple[Any, Any]:
+    """Of the probabilities below and above a value. scipy's newer random variables have other names for them."""
+    return (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
+
+
+def _bare(given: Any) -> bool:
+    """``stats.norm`` without its numbers, unlike a histogram or a subclass of one's own, is a slip."""
+    from scipy import stats
+
+    return getattr(stats, getattr(given, "name", ""), None) is given
 
 
 def checked_start(name: str, start: Any, low: float, high: float, default: float) -> float:

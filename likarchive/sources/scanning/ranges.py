@@ -10,10 +10,11 @@ import numpy as np
 
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array
-from likarchive.numerics.newton import Landscape, minimize, spread
+from likarchive.numerics.newton import KINK, Landscape, minimize, spread, widened
 from likarchive.sources.scanning.elimination import Elimination
 from likarchive.sources.scanning.priors import checked_start
 
+EDGE = 32.0  # in q: beyond five sigma in two dimensions
 _WIDTHS = 6.0
 _NODES = {1: (25, 65), 2: (17, 25), 3: (13, 11)}  # around the best fit, and across a finite range; by axes to find
 _DECADES = 60
@@ -34,7 +35,7 @@ def limits_of(parameter: Parameter) -> tuple[float, float]:
 
 
 def best_fits(elimination: Elimination, axes: Sequence[Parameter], start: Mapping[str, float]) -> Array:
-    """For each combination of labels, a row with the best fit and a row with its width, on the continuous axes."""
+    """For each peak under each set of labels, a row with its place and one with its width, on the continuous axes."""
     free = np.array([p.continuous for p in axes])
     space, count = elimination.space, int(free.sum())
     ranges = [(p.values[0], p.values[-1]) if len(p.values) else limits_of(p) for p in axes if p.continuous]
@@ -55,7 +56,7 @@ def best_fits(elimination: Elimination, axes: Sequence[Parameter], start: Mappin
     guesses = [
         _guess(p, ends[0], ends[1], start) for p, ends in zip(itertools.compress(axes, free), ranges, strict=True)
     ]
-    results = np.full((len(fixed), 2, count), np.nan)
+    results = []
     names = [p.name for p in axes if p.continuous]
     with np.errstate(all="ignore"):
         for row in np.arange(len(fixed))[:, None]:
@@ -63,14 +64,37 @@ def best_fits(elimination: Elimination, axes: Sequence[Parameter], start: Mappin
             scale = np.append(np.where(x[:count], np.abs(x[:count]), 1.0), space.scale)
             for axis in [axis for axis, name in enumerate(names) if name not in start] * min(count, 2):
                 x[axis], scale[axis] = _along(partial(cost, row), x, axis, low[axis], high[axis])
-            if np.isfinite(first := cost(row, x[None])):
-                land = Landscape(cost, low, high, scale, gradient)
-                fit = minimize(land, row, x[None], first)
-                # On a plateau the fit runs far for nothing, and its curvature says nothing.
-                best = fit.x[0] if fit.cost < first - 10 * _LEVEL else x
-                sigma = np.minimum(np.sqrt((spread(land, fit) ** 2).sum(2)), 100 * fit.width)[0]
-                results[row] = best[:count], np.where(sigma < 100 * scale, sigma, scale / _WIDTHS)[:count]
-    return results[~np.isnan(results[:, 0, 0])]
+            results += _peaks(Landscape(cost, low, high, scale, gradient), row, x, count)
+    return np.reshape(results, (-1, 2, count))
+
+
+def _peaks(land: Landscape, row: Array, x: Array, count: int) -> list[Array]:
+    """The peak that ``x`` leads to, and any that the other signs of its first ``count`` values lead to."""
+    floor, peak = _peak(land, row, x)
+    peaks = [peak] if math.isfinite(floor) else []
+    for signs in list(itertools.product((1, -1), repeat=count))[1:] if peaks else ():
+        mirrored = peak[0] * np.append(signs, np.ones(len(x) - count))
+        if ((mirrored >= land.low) & (mirrored <= land.high)).all() and _apart(mirrored[:count], peaks):
+            cost, other = _peak(land, row, mirrored)
+            if cost < floor + EDGE / 2 and _apart(other[0, :count], peaks):
+                peaks.append(other)
+    return [each[:, :count] for each in peaks]
+
+
+def _apart(x: Array, peaks: Sequence[Array]) -> bool:
+    return all((np.abs(x - best[: len(x)]) > _WIDTHS * sigma[: len(x)]).any() for best, sigma in peaks)
+
+
+def _peak(land: Landscape, row: Array, x: Array) -> tuple[float, Array]:
+    """The least cost near ``x``; and rows with its place and its width."""
+    if not np.isfinite(first := land.cost(row, x[None])):
+        return math.inf, np.empty(0)
+    fit = minimize(land, row, x[None], first)
+    # On a plateau the fit runs far for nothing, and its curvature says nothing.
+    best = fit.x[0] if fit.cost < first - 10 * _LEVEL else x
+    sigma = np.minimum(np.sqrt((spread(land, fit) ** 2).sum(2)), 100 * fit.width)[0]
+    sigma = widened(land, row, fit, np.diag(sigma)[None], KINK)[0].diagonal()
+    return fit.cost[0], np.array([best, np.where(sigma < 100 * land.scale, sigma, land.scale / _WIDTHS)])
 
 
 def _guess(parameter: Parameter, low: float, high: float, start: Mapping[str, float]) -> float:

@@ -17,11 +17,14 @@ from likarchive.model.parameter import Parameter
 from likarchive.model.units import conversion
 from likarchive.sources.arrays import new_archive, parameter_list
 from likarchive.sources.scanning.elimination import Elimination
-from likarchive.sources.scanning.function import RETURNED_NAN, Function, WrongReturnError, check_signature
+from likarchive.sources.scanning.function import Function, WrongReturnError, check_signature
 from likarchive.sources.scanning.grid import MAX_POINTS, Findings
 from likarchive.sources.scanning.priors import space_of
+from likarchive.sources.scanning.ranges import best_fits
 from likarchive.sources.scanning.scan import mapped, prepared
 from likarchive.sources.scanning.survey import Run
+
+_OUTSIDE = "the prediction lies outside what an input has scanned"
 
 
 def reinterpret(
@@ -58,10 +61,15 @@ def reinterpret(
     described["absorbed"] += [name for name, p in old.items() if p.constraint and name not in names]
 
     layers = ["q", "asimov"] if all(archive.maps[0].asimov is not None for archive in inputs) else ["q"]
-    functions = [Function(_Theory(predict, axes, old, inputs, layer), tuple(axes), (), vectorized) for layer in layers]
-    eliminations, findings = [Elimination(function, space_of([]), "profile") for function in functions], Findings()
-    maps = mapped(eliminations, Run(progress=progress), axes, findings, start or {}, max_points)
-    failures = [failure for failure in findings.failures if failure[1] != RETURNED_NAN]
+    theories, findings = [_Theory(predict, axes, old, inputs, layer) for layer in layers], Findings()
+    functions: list[Callable[..., Any]] = [theories[0].nearness, *theories]
+    guide, *eliminations = (
+        Elimination(Function(function, tuple(axes), (), vectorized, _OUTSIDE), space_of([]), "profile")
+        for function in functions
+    )
+    start = start or _start(eliminations[0], guide, axes)
+    maps = mapped(eliminations, Run(progress=progress), axes, findings, start, max_points)
+    failures = [failure for failure in findings.failures if failure[1] != _OUTSIDE]
     if len(failures) < len(findings.failures):
         described["notes"].append("The map is unknown where a prediction lies outside what an input has scanned.")
     findings.failures = failures
@@ -73,6 +81,14 @@ def reinterpret(
     return new_archive(
         maps, described, {"name": "reinterpret", "function": name, "overrides": refusals.overridden}, inputs
     )
+
+
+def _start(likelihood: Elimination, guide: Elimination, axes: Sequence[Parameter]) -> dict[str, float]:
+    """Where to begin an automatic grid if a blind search misses the inputs' scans, as it does for precise ones."""
+    if all(len(p.values) for p in axes) or len(best_fits(likelihood, axes, {})):
+        return {}
+    names, fits = [p.name for p in axes if p.continuous], best_fits(guide, axes, {})
+    return dict(zip(names, fits[0, 0].tolist(), strict=True)) if len(fits) else {}
 
 
 def _add_own(described: dict[str, Any], own: Mapping[str, Any]) -> None:
@@ -139,6 +155,16 @@ class _Theory:
             excluded |= term == -np.inf
             total += np.where(term == np.inf, np.nan, term)
         return np.where(excluded, -np.inf, total)
+
+    def nearness(self, **point: Any) -> Any:
+        """A smooth ln L that is known everywhere, and highest where the predictions lie in the middle of the scans."""
+        values = self._predicted(point)
+        total = np.zeros(np.shape(next(iter(point.values()))))
+        for name, p in self._old.items():
+            if p.continuous and not p.period:
+                low, high = p.values[[0, -1]]
+                total -= np.arcsinh((2 * np.asarray(values[name]) - low - high) / (high - low)) ** 2
+        return total
 
     def _predicted(self, point: Mapping[str, Any]) -> dict[str, Any]:
         given = self._predict(**{name: point[name] for name in self._arguments})

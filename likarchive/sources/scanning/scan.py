@@ -81,7 +81,8 @@ def scan(
     metadata["absorbed"] = [*metadata.get("absorbed", ()), *(name for name in shared if name in priors)]
     axes = prepared(axes, metadata)
 
-    model = Function(log_likelihood, tuple(axes), tuple(priors.values()), vectorized)
+    fitted = tuple(prior if method == "profile" else prior.for_integral() for prior in priors.values())
+    model = Function(log_likelihood, tuple(axes), fitted, vectorized)
     elimination = Elimination(model, space_of(model.priors), method, float(tolerance), int(seed))
     described = {name: prior.to_dict() for name, prior in priors.items()}
     settings = {
@@ -131,8 +132,12 @@ def rising(parameter: Parameter) -> Parameter:
             raise LikarchiveError(f"the conditional parameter {parameter.name} has no values", "List its slices")
         return parameter
     stored = tidied(Map((parameter,), np.zeros(len(parameter.values)))).parameters[0]
-    # Tidying adds nodes to these axes that are not to be computed.
-    return parameter.with_values(np.sort(parameter.values)) if parameter.period or parameter.mirror else stored
+    # Tidying adds nodes that are not to be computed, apart from those on a bound.
+    if parameter.period or parameter.mirror:
+        return parameter.with_values(np.sort(parameter.values))
+    if not parameter.continuous:
+        return stored
+    return stored.with_values(np.union1d(stored.values[[0, -1]], np.intersect1d(stored.values, parameter.values)))
 
 
 def mapped(
