@@ -148,7 +148,7 @@ def plot(archives: tuple[str, ...], output: str, slices: str | None, **settings:
 @_archives
 @_excluding
 @click.option("--along", metavar="M", help="The axis to run along; by default the conditional one.")
-@click.option("--level", default="90%", show_default=True, metavar="L", help="Such as 95%, 0.95 or 2sigma.")
+@options.level
 @click.option(
     "--power-constraint", metavar="POWER", help="Keep limits above this quantile of the expected one, such as 16%."
 )

@@ -19,15 +19,8 @@ _MOST_POINTS = 100_000
 _shape = click.Choice(["normal", "lognormal"])
 
 
-def _one(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str:
-    """Other commands take several levels, and click would keep the last without a word."""
-    if len(given) > 1:
-        raise click.BadParameter("give one level, and run the command again for another")
-    return given[0]
-
-
 _shared = options.stack(
-    click.option("--level", multiple=True, default=["90%"], callback=_one, help="90% (default), 0.9 or 2sigma."),
+    options.level,
     click.option(
         "--prior",
         type=click.Choice(["linear", "sqrt", "log10"]),

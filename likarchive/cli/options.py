@@ -61,6 +61,16 @@ def assignments(_: click.Context, option: click.Parameter, items: Iterable[str])
     return pairs
 
 
+def _one(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str:
+    """Other commands take several levels, and click would keep the last without a word."""
+    if len(given) > 1:
+        raise click.BadParameter("give one level, and run the command again for another")
+    return given[0]
+
+
+level = click.option(
+    "--level", multiple=True, default=["90%"], metavar="L", callback=_one, help="90% (default), 0.9 or 2sigma."
+)
 priors = stack(
     click.option(
         "--prior",

@@ -11,6 +11,7 @@ from likarchive.inference.alignment import in_unit
 from likarchive.inference.combination import combine
 from likarchive.model.archive import Archive
 from likarchive.model.map import Map
+from likarchive.model.parameter import by_name
 
 
 class Comparison(NamedTuple):
@@ -78,8 +79,9 @@ def _in_units(archive: Archive, units: Mapping[str, str | None]) -> Archive:
 
 def shared_out(options: Mapping[str, Any] | None, archives: Sequence[Archive]) -> list[dict[str, Any]]:
     """For each archive, those of the per-parameter ``options`` that concern it."""
+    options = by_name(options)
     known = dict.fromkeys(name for archive in archives for name in archive.names)
-    for name in options or {}:
+    for name in options:
         if name not in known:
             raise LikarchiveError(f"there is no parameter '{name}'", choices(name, known))
-    return [{name: value for name, value in (options or {}).items() if name in archive.names} for archive in archives]
+    return [{name: value for name, value in options.items() if name in archive.names} for archive in archives]

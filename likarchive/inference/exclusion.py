@@ -112,9 +112,9 @@ def _point(
     level, bayes = settings.levels[0], method == "bayes"
     if method == "cls" and grid[on].values[0] < 0 < grid[on].values[-1]:
         grid = grid.resampled({on: np.unique(grid[on].values.clip(0))})
-    if not np.isfinite(lowest(np.asarray(grid.q))):
-        return LimitPoint(at, Limit(None))
     posterior = settings.posterior(grid)
+    if not np.isfinite(lowest(np.asarray(posterior.profile(on).q))):
+        return LimitPoint(at, Limit(None))
     estimator = Estimator(grid, posterior, on, method, level)
     try:
         limit, excess = estimator.checked(settings.conditions), _excess(posterior, on, bayes, settings)
@@ -134,8 +134,6 @@ def _point(
 def _excess(posterior: Posterior, on: str, bayes: bool, settings: Settings) -> Excess | None:
     """The two-sided result, if the data exclude a signal of zero at the level of the limit."""
     line, level = posterior.profile(on), settings.levels[0]
-    if not np.isfinite(lowest(np.asarray(line.q))):
-        return None
     x, (best, floor) = line[on].values, curve_peak(line)
     # A scan on a log scale never reaches zero, but its first node stands for it if it lies far enough down.
     if float(best) <= 0 or x[0] > float(best) / 30:

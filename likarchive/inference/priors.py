@@ -8,7 +8,7 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError, choices, located
 from likarchive.model.forms import form_named
-from likarchive.model.parameter import Parameter, Range, checked_range, number
+from likarchive.model.parameter import Parameter, Range, by_name, checked_range, number
 from likarchive.numerics.arrays import Array
 
 
@@ -52,7 +52,7 @@ def chosen_priors(parameters: Sequence[Parameter], requested: Mapping[str, Prior
     """The prior of each parameter that is not conditional: the archive's, unless another is requested."""
     free = {p.name: p for p in parameters if not p.conditional}
     priors = {name: Prior(p.flat, p.prior_range) for name, p in free.items()}
-    for name, wish in (requested or {}).items():
+    for name, wish in by_name(requested).items():
         if name not in free:
             raise LikarchiveError(f"there is no parameter '{name}' that takes a prior", choices(name, free))
         with located(place=f"prior of {name}"):

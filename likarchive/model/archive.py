@@ -73,7 +73,7 @@ class Archive:
             ancestors.update(archive.lineage())
         offset = np.concatenate(offsets).tolist()
         document = {
-            **{key: value for key, value in metadata.items() if value not in (None, [], {})},
+            **{key: value for key, value in metadata.items() if not _empty(value)},
             "offset": offset if any(p.conditional for p in blocks[0].parameters) else offset[0],
             "provenance": {
                 "version": __version__,
@@ -212,6 +212,10 @@ class Archive:
     def __repr__(self) -> str:
         axes = ", ".join(f"{p.name}: {len(p.values) or 'by slice'}" for p in self.parameters)
         return f"<Archive {self.experiment!r} ({axes})>"
+
+
+def _empty(value: Any) -> bool:
+    return value is None or (isinstance(value, list | dict) and not value)
 
 
 def _json(document: Mapping[str, Any]) -> str:

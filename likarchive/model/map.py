@@ -275,6 +275,13 @@ def _resolving_constraint(parameter: Parameter) -> Array:
     pulls = np.linspace(-7, 7, 29 if kind == "normal" else 57)
     x = centre + width * pulls if kind == "normal" else centre * np.exp((width * pulls).clip(-50, 50))
     wanted, edges = np.gradient(x), parameter.edges
+    if (kind, parameter.given_as) != (
+        "normal",
+        "linear",
+    ):  # no parabola to the interpolant, so its tails need nodes too
+        even = np.linspace(edges[0], edges[-1], 65)
+        even = even[(even < x[0] - wanted[0]) | (even > x[-1] + wanted[-1])]
+        x, wanted = np.append(x, even), np.append(wanted, np.full(len(even), np.ptp(edges) / 64))
     x = parameter.on_knots(x) if parameter.period else x
     cell = np.searchsorted(edges[1:-1], x)
     return np.union1d(parameter.values, x[np.minimum(x - edges[cell], edges[cell + 1] - x) > wanted / 2])

@@ -289,6 +289,13 @@ class Parameter:
 _KEYS = [item.name for item in fields(Parameter) if item.name != "values"]
 
 
+def by_name(options: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """Options that a user gave for some parameters."""
+    if options is not None and not isinstance(options, Mapping):
+        raise LikarchiveError(f"{options!r:.60} is not a mapping", "Give it by parameter name, as in {'x': 'log10'}")
+    return options or {}
+
+
 def number(value: Any, what: str) -> float:
     try:
         result = float(value)

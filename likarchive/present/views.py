@@ -11,7 +11,7 @@ import numpy as np
 from likarchive.errors import LikarchiveError, choices
 from likarchive.inference.curve import OpenInterval
 from likarchive.model.forms import FORMS
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, by_name
 from likarchive.model.units import radians
 
 SHOWN_FORMS = (*FORMS, "half_life")
@@ -89,14 +89,14 @@ class View:
 def views_of(parameters: Sequence[Sequence[Parameter]], show: Mapping[str, str] | None) -> dict[str, View]:
     """A view of each parameter, given its axis in every slice."""
     axes = {column[0].name: column for column in zip(*parameters, strict=True)}
-    for name, form in (show or {}).items():
+    for name, form in by_name(show).items():
         if name not in axes:
             raise LikarchiveError(f"there is no parameter '{name}' to show", choices(name, axes))
         if form not in SHOWN_FORMS:
             raise LikarchiveError(f"'{form}' is not a form that {name} can be shown in", choices(form, SHOWN_FORMS))
     views = {}
     for name, column in axes.items():
-        form = (show or {}).get(name, "linear")
+        form = by_name(show).get(name, "linear")
         span = float(min(p.edges[0] for p in column)), float(max(p.edges[-1] for p in column))
         positive = form == "half_life" or FORMS[form].needs_positive
         if form != "linear" and (column[0].labels or (positive and span[0] < 0)):

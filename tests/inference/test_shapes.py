@@ -218,6 +218,7 @@ def test_a_prior_function(density):
 @pytest.mark.parametrize(
     ("priors", "message"),
     [
+        (["x=log10"], "not a mapping"),
         ({"X": "log10"}, "Did you mean 'x'"),
         ({"x": "log"}, "Did you mean 'log10'"),
         ({"x": "log10"}, "needs x to be positive"),

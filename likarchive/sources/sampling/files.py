@@ -174,6 +174,8 @@ def rows_of(path: Path, names: list[str] | None, decimal: str | None) -> tuple[R
         )
     if any(block.has_header and block.names != found[0].names for block in found):
         raise LikarchiveError("it holds tables with different headers", "Keep one table in the file")
+    for block in found:
+        block.check_top()
     rows = joined([block.rows(decimal) for block in found], [block.count for block in found])
     if names and len(names) != len(rows.names):
         raise LikarchiveError(
