@@ -10,8 +10,8 @@ from likarchive.inference.posterior import TOLERANCE
 from likarchive.inference.summation import Sum
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
-from likarchive.model.profile import Peak, peak
-from likarchive.numerics.arrays import Array, along, lowest, node_profiles, others
+from likarchive.model.profile import Peak, curve_peak, peak, profile_of
+from likarchive.numerics.arrays import Array, along, lowest, others
 from likarchive.numerics.refinement import support
 
 _NODES = {1: 2000, 2: 128, 3: 56, 4: 28, 5: 16, 6: 12}  # along each axis of the grid that these checks use
@@ -40,26 +40,27 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
     # Many inputs are evaluated twice, so that memory does not grow with their number.
     kept = {number: values(summed, number) for number in range(min(len(terms), _KEPT_TERMS))}
     everything = sum(kept[number] if number in kept else values(summed, number) for number in range(len(terms)))
-    best = _peak(Map(tuple(parameters), np.where(everything < _DEAD, everything, np.inf)))
+    best = peak(Map(tuple(parameters), np.where(everything < _DEAD, everything, np.inf)).constrained())
     holders = Counter(name for grid in terms for name in grid.names)
     terms = [_with_share_of_constraints(grid, holders) for grid in terms]
-    floors = [_peak(grid).q for grid in terms]
+    floors = [curve_peak(profile_of(grid.constrained(), grid.names[0]))[1] for grid in terms]
     chi2 = max(0.0, best.q - sum(floors))
     free = [p.name for p in total.parameters if p.continuous and not p.constraint]
     dof = sum(holders[name] - 1 for name in free)
 
     moments = _Moments(parameters, best)
+    spot = [p.with_values([best.point[p.name]]) if p.continuous else p for p in parameters]
     together, inputs = moments.of(everything), []
     for number, (term, grid, floor) in enumerate(zip(summed.terms, terms, floors, strict=True)):
         without = moments.of(everything - (kept[number] if number in kept else values(summed, number)))
         shared = [name for name in free if holders[name] > (name in grid.names)]
-        at_best = grid.constrained()
-        for name in grid.names:
-            at_best = at_best.fixed(name, best.point[name])
+        penalty = sum(p.penalty(best.point[p.name]) for p in grid.parameters if p.constraint)
+        index = tuple(0 if p.continuous else p.index(best.point[p.name]) for p in grid.parameters)
+        at_best = float(np.asarray(summed.term_on(number, spot))[index] + penalty)
         inputs.append(
             {
                 "experiment": term.experiment,
-                "chi2": _finite(max(float(np.asarray(at_best.q)) - floor, 0.0)),
+                "chi2": _finite(max(at_best - floor, 0.0)),
                 "pull": {n: _finite((together[n][0] - without[n][0]) / without[n][1]) for n in shared},
                 "tightening": {n: _finite(without[n][1] / together[n][1]) for n in shared},
             }
@@ -83,10 +84,6 @@ def _with_share_of_constraints(grid: Map, holders: Mapping[str, int]) -> Map:
     return Map(grid.having(*shared), grid.q)
 
 
-def _peak(grid: Map) -> Peak:
-    return peak(grid.constrained())
-
-
 def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
@@ -97,7 +94,7 @@ def _thinner(total: Map) -> list[Parameter]:
     if total.q.size <= _SMALL:
         return list(total.parameters)
     parameters = []
-    for p, profile in zip(total.parameters, node_profiles(total.q), strict=True):
+    for p, profile in zip(total.parameters, total.node_profiles, strict=True):
         groups = np.arange(len(p.values)), np.flatnonzero(support(profile))
         index = [group[np.linspace(0, len(group) - 1, count).round().astype(int)] for group in groups if len(group)]
         parameters.append(p.selected(np.unique(np.concatenate(index))) if p.continuous else p)

@@ -29,7 +29,7 @@ class Surface:
         plane = plane.ordered([domain.parameter.name for domain in domains])
         guesses = [
             _guess(domain, plane[domain.parameter.name], profile)
-            for domain, profile in zip(domains, node_profiles(plane.q), strict=True)
+            for domain, profile in zip(domains, plane.node_profiles, strict=True)
         ]
         for _ in range(_PASSES):
             samples = [_samples(*guess) for guess in guesses]
@@ -37,11 +37,10 @@ class Surface:
             q = np.asarray(plane.resampled(places).q)
             for axis, (domain, (f, _)) in enumerate(zip(domains, samples, strict=True)):
                 q = domain.weighted(q, f, axis)
-            if q.size > _ENOUGH:
-                break
+            profiles = plane.node_profiles if q is plane.q else node_profiles(q)
             # A peak that the nodes did not show gets another pass, with these samples as its nodes.
-            guesses = [(f, np.fmin(lowest(q, 1 - axis), 1e30)) for axis, (f, _) in enumerate(samples)]
-            if all((profile < profile.min() + 4).sum() >= _IN_PEAK for _, profile in guesses):
+            guesses = [(f, np.fmin(profile, 1e30)) for (f, _), profile in zip(samples, profiles, strict=True)]
+            if q.size > _ENOUGH or all((profile < profile.min() + 4).sum() >= _IN_PEAK for _, profile in guesses):
                 break
         widths = []
         for axis, (domain, (f, edges)) in enumerate(zip(domains, samples, strict=True)):
@@ -51,7 +50,7 @@ class Surface:
                 edges = ranking[axis].flat(domain.value(edges))
             widths.append(np.diff(edges))
         self.x, self.y = (domain.value(f) for domain, (f, _) in zip(domains, samples, strict=True))
-        self._raw, self._floor, self._widths = q, float(lowest(q)), (widths[0], widths[1])
+        self._raw, self._floor, self._widths = q, float(lowest(q if ranking else profiles[0])), (widths[0], widths[1])
         if not np.isfinite(self._floor):
             raise NoProbability(" and ".join(plane.names))
 

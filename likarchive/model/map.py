@@ -181,6 +181,11 @@ class Map:
         return Interpolant(q, nodes)
 
     @cached_property
+    def node_profiles(self) -> list[Array]:
+        """For each axis, the lowest q at each of its nodes."""
+        return node_profiles(self.q)
+
+    @cached_property
     def has_holes(self) -> bool:
         layers = (values if values.ndim else np.reshape(values, 1) for values in self.layers().values())
         return any(np.isnan(slab.min()) for values in layers for _, slab in slabs(values))
@@ -241,7 +246,7 @@ class Map:
     def finer_nodes(self, cells: int) -> dict[str, Array]:
         """New nodes for each axis that has fewer than about ``cells`` cells where the probability lies."""
         nodes = {}
-        for p, profile in zip(self.parameters, node_profiles(self.q), strict=True):
+        for p, profile in zip(self.parameters, self.node_profiles, strict=True):
             if p.continuous:
                 # Even steps in the parameter itself, which stay apart at the end of a trigonometric branch.
                 edges = zoomed_in(p.edges, np.append(profile, profile[0]) if p.period else profile, cells)
@@ -258,7 +263,7 @@ class Map:
     def thinned(self) -> "Map":
         """With every other node dropped; the ends of the axes, of the branches and of unscanned stretches stay."""
         result = self
-        gaps = map(np.isnan, node_profiles(self.q)) if self.has_holes else [np.zeros(1, bool)] * len(self.parameters)
+        gaps = map(np.isnan, self.node_profiles) if self.has_holes else [np.zeros(1, bool)] * len(self.parameters)
         for p, gap in zip(self.parameters, gaps, strict=True):
             if p.continuous and len(p.values) > 2 + bool(p.period):
                 keep = (np.arange(len(p.values)) % 2 == 0) | (np.roll(gap, 1) != gap) | (np.roll(gap, -1) != gap)

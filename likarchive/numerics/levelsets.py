@@ -27,9 +27,11 @@ def curve_thresholds(q: Array, masses: Array, levels: Sequence[float]) -> Array:
 def surface_thresholds(q: Array, floor: float, widths: tuple[Array, Array], levels: Sequence[float]) -> Array:
     """Thresholds above ``floor`` for samples that each stand for a cell, from a histogram and without a sort."""
     rows, columns = (width / width.max() for width in widths)
-    area = np.zeros(_BINS + 1)
+    area, heights, cells = np.zeros(_BINS + 1), rows[:0], rows[:0]
     for block in blocks(len(q), len(columns)):
-        counts = np.bincount(_bins(q[block], floor).ravel(), np.multiply.outer(rows[block], columns).ravel())
+        if len(heights) != len(rows[block]) or (np.abs(rows[block] - heights) > 1e-9 * heights).any():
+            heights, cells = rows[block], np.multiply.outer(rows[block], columns).ravel()  # even steps share these
+        counts = np.bincount(_bins(q[block], floor).ravel(), cells)
         area[: len(counts)] += counts
     filled = np.flatnonzero(area[:_BINS])
     centres = (filled + 0.5) * _BIN

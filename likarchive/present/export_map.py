@@ -12,7 +12,7 @@ from likarchive.inference.settings import Settings
 from likarchive.model.archive import DATASETS, Archive
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
-from likarchive.numerics.arrays import Array, blocks, lowest, node_profiles, slabs
+from likarchive.numerics.arrays import Array, blocks, lowest, slabs
 from likarchive.present.export_outlines import heading
 from likarchive.present.tables import csv_text
 from likarchive.present.views import View
@@ -82,7 +82,7 @@ def _thinned(grid: Map, rows: int) -> Map:
     if not (most := max(fitting, default=0)):
         raise LikarchiveError("the map cannot be thinned to so few rows", "Raise --max-rows, or reduce it first")
     # The last axes go first: a large map stays on disk until it is small.
-    for p, profile in reversed(list(zip(grid.parameters, node_profiles(grid.q), strict=True))):
+    for p, profile in reversed(list(zip(grid.parameters, grid.node_profiles, strict=True))):
         if p.continuous and len(p.values) > most:
             grid = grid.selected(p.name, _kept(profile, most))
     return grid
