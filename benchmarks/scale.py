@@ -16,7 +16,7 @@ COMMAND = [sys.executable, "-m", "likarchive"]
 def run(arguments, folder):
     """Seconds and megabytes. A child starts out as large as its parent, so this process imports nothing heavy."""
     start = time.perf_counter()
-    child = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"failed: {arguments}")

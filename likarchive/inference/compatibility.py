@@ -76,12 +76,12 @@ def diagnosed(summed: Sum, total: Map) -> Diagnosis:
 
 def _with_share_of_constraints(grid: Map, holders: Mapping[str, int]) -> Map:
     """Each of N inputs that hold a constraint gets an Nth of its penalty, so that together they have it once."""
-    shared = (
+    shared = [
         p.replace(constraint={kind: (centre, width * holders[p.name] ** 0.5)})
         for p in grid.parameters
         for kind, (centre, width) in (p.constraint or {}).items()
-    )
-    return Map(grid.having(*shared), grid.q)
+    ]
+    return Map(grid.having(*shared), grid.q) if shared else grid
 
 
 def _finite(value: float) -> float | None:

@@ -71,7 +71,8 @@ class Sum:
             nodes |= finer
             total = self.on(nodes)
         shared = [layer for layer in LAYERS[1:] if all(layer in term.grid.layers() for term in self.terms)]
-        return Map(total.parameters, total.q, **{layer: self._layer(layer, total.parameters) for layer in shared})
+        layers = {layer: self._layer(layer, total.parameters) for layer in shared}
+        return Map(total.parameters, total.q, **layers) if layers else total  # which may know its profiles already
 
     def overlap(self, name: str) -> tuple[float, float]:
         """The range of one parameter that all of its holders scanned."""
