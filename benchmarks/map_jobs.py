@@ -7,6 +7,7 @@ from scipy import interpolate, stats
 import likarchive as la
 
 ONE_SIGMA = 0.6826894921370859
+_CHECKS = {False: ", the sum alone", True: ", with the default checks"}
 
 
 def tilted(rng, *axes):
@@ -131,12 +132,12 @@ def combining_2d(_scratch):
 
         for checks in (False, True):
             yield Job(
-                f"ten 2D maps of {sizes[0]}–{sizes[1]} nodes onto 1000²" + ", with the compatibility checks" * checks,
+                f"ten 2D maps of {sizes[0]}–{sizes[1]} nodes onto 1000²" + _CHECKS[checks],
                 "cubic RectBivariateSpline",
                 lambda a=inputs, checks=checks: la.combine(a, grid={"x": target, "y": target}, compatibility=checks),
                 peer,
                 _same_shape(0.01),
-                None if checks else 2,
+                2,
             )
 
 
@@ -150,14 +151,15 @@ def combining_3d(_scratch):
             xarray.DataArray(a.m2lnl, dict(zip("xyz", grid, strict=True)))
             for grid, a in zip(grids, inputs, strict=True)
         ]
-        yield Job(
-            f"four 3D maps of {sizes[0]}–{sizes[1]} nodes onto 200³",
-            "xarray linear interp",
-            lambda inputs=inputs: la.combine(inputs, grid=target, compatibility=False),
-            lambda arrays=arrays: sum(array.interp(target).to_numpy() for array in arrays),
-            _same_shape(1),  # the peer's straight lines are that far off
-            2,
-        )
+        for checks in (False, True):
+            yield Job(
+                f"four 3D maps of {sizes[0]}–{sizes[1]} nodes onto 200³" + _CHECKS[checks],
+                "xarray linear interp",
+                lambda inputs=inputs, checks=checks: la.combine(inputs, grid=target, compatibility=checks),
+                lambda arrays=arrays: sum(array.interp(target).to_numpy() for array in arrays),
+                _same_shape(1),  # the peer's straight lines are that far off
+                2,
+            )
 
 
 def toy_limits(_scratch):

@@ -134,3 +134,13 @@ def test_a_mode_beside_the_seam_is_quoted_on_the_axis():
     assert entry(archive([angle], lambda d: 800 * (1 - np.cos(np.radians(d - 1)))), "d", "1sigma")["text"].startswith(
         "d = 1.0 +2.9"
     )
+
+
+def test_a_constraint_pulled_far_into_its_tail_on_a_nonlinear_axis():
+    x = 1 / np.linspace(1 / 80, 1 / 5, 9)
+    parameter = la.Parameter("x", x, given_as="reciprocal", flat="linear", constraint={"normal": [30, 0.5]})
+    fine = np.linspace(5, 80, 750_001)
+    best = fine[(((1 / fine - 1 / 15) / 0.002) ** 2 + ((fine - 30) / 0.5) ** 2).argmin()]
+    assert entry(archive([parameter], ((1 / x - 1 / 15) / 0.002) ** 2), "x")["best_fit"] == pytest.approx(
+        best, abs=0.01
+    )

@@ -98,7 +98,7 @@ def test_cobayas_own_priors_are_divided_out():
         {
             "likelihood": {"toy": "lambda a, b, c: -(a - 2) ** 2 / 2 + 3 * np.log(b) - b - c"},
             "params": {name: {"prior": prior, "proposal": 1} for name, prior in priors.items()},
-            "sampler": {"mcmc": {"max_samples": 5000, "Rminus1_stop": 0, "seed": 1, "learn_proposal": False}},
+            "sampler": {"mcmc": {"max_samples": 20000, "Rminus1_stop": 0, "seed": 1, "learn_proposal": False}},
             "output": "chain",
             "debug": 50,
         }
@@ -159,3 +159,9 @@ def test_pickles_are_never_loaded():
     np.save("a.npy", np.array([{}, {}]))
     with pytest.raises(la.LikarchiveError, match="pickled"):
         built("a.npy", **FLAT)
+
+
+def test_a_damaged_first_row_is_refused():
+    Path("chain.txt").write_text("0.5\n" + text(X, Y))
+    with pytest.raises(la.LikarchiveError, match="line 1"):
+        built("chain.txt", columns=[1], **FLAT)

@@ -112,6 +112,7 @@ def test_conditions_go_with_the_numbers(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["out.zip", "out.tar.gz"])
+@pytest.mark.filterwarnings("ignore:Python 3.14 will:DeprecationWarning")  # how the validator unpacks a tar file
 def test_no_text_reaches_a_file_name(tmp_path, name):
     x, text = np.linspace(-6, 6, 13), f"../../{ODD} é\0"
     axes = [la.Parameter("k", labels=["1-2", text]), la.Parameter("x" * 64, x, unit=text, label=text)]
