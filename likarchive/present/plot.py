@@ -153,9 +153,7 @@ def _by_label(scene: Scene, main: Analysis) -> list[Scene]:
     if odds.conditions:
         scene.legend.note([*words("The probabilities hold"), *condition_words(odds.conditions, scene.views)])
     return [
-        replace(
-            scene, main=part, title=f"{odds.parameter.name} = {label} (probability {odds.probabilities[label]:.3g})"
-        )
+        replace(scene, main=part, title=f"{odds.parameter.name} = {label} (P = {odds.probabilities[label]:.3g})")
         for label, part in odds.by_label.items()
     ]
 

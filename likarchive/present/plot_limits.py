@@ -109,7 +109,7 @@ class ExclusionDrawing:
         if any(point.coarse for point in curve.points):
             self.legend.coarse(literal(f"{name or curve.experiment}, in places"))
         first = len(self.shown)
-        y = self._line(curve, [point.limit for point in curve.points], text, zorder=3, **style)
+        y = self._line(curve, [point.limit for point in curve.points], text, **{"zorder": 3, **style})
         if style["color"] != "black":  # a curve that shoots up at its threshold may leave the window
             own = np.concatenate(self.shown[first:])
             own = np.sort(own[np.isfinite(own)])[:: self.limits.view.direction]
@@ -118,7 +118,7 @@ class ExclusionDrawing:
 
     def main(self, curve: LimitCurve) -> None:
         x, points = self._x(curve), curve.points
-        self.excluded = x, self.observed(curve, color="black", linewidth=2)
+        self.excluded = x, self.observed(curve, color="black", linewidth=2, zorder=3.1)
         if curve.expected_from:
             bands = [self._y([(point.expected or [None] * 5)[k] for point in points]) for k in range(5)]
             self.ax.plot(x, bands[2], color="black", dashes=(4, 2), linewidth=1.2, zorder=2.5)

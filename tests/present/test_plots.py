@@ -106,8 +106,8 @@ def test_labels_get_a_panel_each_or_bars():
     kind = la.Parameter("kind", labels=["a", "b"])
     both = archive([la.Parameter("x", X), la.Parameter("y", X), kind], lambda x, y, k: x**2 + y**2 + 2 * np.log(3) * k)
     assert [ax.get_title() for ax in la.plot(both).axes[:2]] == [
-        "kind = a (probability 0.75)",
-        "kind = b (probability 0.25)",
+        "kind = a (P = 0.75)",
+        "kind = b (P = 0.25)",
     ]
     (ax,) = la.plot(la.reduce(both, marginalize=["x", "y"])).axes
     assert [bar.get_height() for bar in ax.patches] == pytest.approx([0.75, 0.25])
