@@ -1,7 +1,7 @@
 """Bringing the inputs of a combination onto common parameters, units and conditional slices."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,10 @@ def in_unit(parameter: Parameter, unit: str | None) -> Parameter:
     return parameter if parameter.unit == unit else parameter.scaled(conversion(parameter.unit, unit), unit)
 
 
+def in_units(grid: Map, units: Mapping[str, str | None]) -> Map:
+    return Map(tuple(in_unit(p, units[p.name]) for p in grid.parameters), **grid.layers())
+
+
 def _merged(column: Sequence[Parameter]) -> Parameter:
     first = column[0]
     label = next((p.label for p in column if p.label), None)
@@ -83,8 +87,8 @@ def _intersection(ranges: Sequence[Range], what: str) -> Range:
 
 
 def _term(archive: Archive, grid: Map, common: dict[str, Parameter]) -> Term:
-    parameters = tuple(in_unit(p, common[p.name].unit) for p in grid.parameters)
-    return Term(archive.experiment, called(archive), Map(parameters, **grid.layers()).bridged())
+    units = {name: p.unit for name, p in common.items()}
+    return Term(archive.experiment, called(archive), in_units(grid, units).bridged())
 
 
 def aligned_slices(

@@ -48,7 +48,7 @@ def combine(
     refusals = Refusals(allow)
     refusals.check_independent(inputs)
     refusals.check_absorbed(inputs, rename)
-    renamed = [archive.renamed({old: new for old, new in rename.items() if old in archive.names}) for archive in inputs]
+    renamed = [archive.renamed(rename) for archive in inputs]
     common = common_parameters(renamed, refusals)
     notes = _remarks(renamed)
     slices = list(aligned_slices(renamed, common, tolerance, interpolate, notes))
@@ -71,7 +71,7 @@ def combine(
         records.append(record)
     for note in notes:
         warn(note)
-    metadata["notes"] += notes + [f"Overridden: {each['cause']}." for each in refusals.overridden[:10]]
+    metadata["notes"] += notes + refusals.notes()[:10]
     metadata.update(experiment=experiment or metadata["experiment"], title=title, combination=records)
     operation: dict[str, Any] = {"name": "combine", "rename": rename, "overrides": refusals.overridden}
     if slices[0].at:

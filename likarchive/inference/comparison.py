@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, choices, located, warn
-from likarchive.inference.alignment import in_unit
+from likarchive.errors import LikarchiveError, located, warn
+from likarchive.inference.alignment import in_units
 from likarchive.inference.combination import combine
 from likarchive.model.archive import Archive
 from likarchive.model.map import Map
-from likarchive.model.parameter import by_name
+from likarchive.model.parameter import by_name, check_names
 
 
 class Comparison(NamedTuple):
@@ -40,7 +40,7 @@ def compared(archives: Archive | Sequence[Archive], combined: bool = True, **opt
         except LikarchiveError as error:
             warn(f"the archives are shown without their combination: {error}")
     rename = options.get("rename") or (given.metadata["provenance"]["operation"].get("rename") if given else None) or {}
-    inputs = [archive.renamed({old: new for old, new in rename.items() if old in archive.names}) for archive in inputs]
+    inputs = [archive.renamed(rename) for archive in inputs]
     units = {p.name: p.unit for archive in (*inputs[::-1], *filter(None, [combination])) for p in archive.parameters}
     inputs = [_in_units(archive, units) for archive in inputs]
     seams = {
@@ -71,17 +71,11 @@ def _in_units(archive: Archive, units: Mapping[str, str | None]) -> Archive:
     if all(p.unit == units[p.name] for p in archive.parameters):
         return archive
     with located(archive.source):
-        maps = (
-            Map(tuple(in_unit(p, units[p.name]) for p in grid.parameters), **grid.layers()) for grid in archive.maps
-        )
-        return replace(archive, maps=tuple(maps), critical=())
+        return replace(archive, maps=tuple(in_units(grid, units) for grid in archive.maps), critical=())
 
 
 def shared_out(options: Mapping[str, Any] | None, archives: Sequence[Archive]) -> list[dict[str, Any]]:
     """For each archive, those of the per-parameter ``options`` that concern it."""
     options = by_name(options)
-    known = dict.fromkeys(name for archive in archives for name in archive.names)
-    for name in options:
-        if name not in known:
-            raise LikarchiveError(f"there is no parameter '{name}'", choices(name, known))
+    check_names(options, dict.fromkeys(name for archive in archives for name in archive.names))
     return [{name: value for name, value in options.items() if name in archive.names} for archive in archives]

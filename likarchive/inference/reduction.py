@@ -14,6 +14,7 @@ from likarchive.inference.results import Conditions, treatment
 from likarchive.inference.settings import Settings
 from likarchive.model.archive import Archive
 from likarchive.model.map import Map, Rule
+from likarchive.model.parameter import conditional_of
 from likarchive.model.profile import lowest_along
 from likarchive.numerics.arrays import lowest
 from likarchive.numerics.levels import ONE_SIGMA
@@ -44,8 +45,8 @@ def reduce(
         for grid in _fixed(archive, fix):
             if maximized or integrated:
                 grid = grid.bridged()
-                along = next((p.name for p in grid.parameters if p.conditional), None)
-                for part in grid.observed().slices(along) if along else [grid]:
+                along = conditional_of(grid.parameters)
+                for part in grid.observed().slices(along.name) if along else [grid]:
                     found, rough = _doubts(settings.posterior(part), maximized, integrated)
                     conditions, coarse = conditions | found, coarse + rough
                 grid = _collapsed(grid, maximized, integrated, settings)
@@ -124,7 +125,7 @@ def _doubts(posterior: Posterior, maximized: Sequence[str], integrated: Sequence
     found, coarse, none, thinned = Conditions(), [], Conditions(), posterior.thinned()
     for name in (name for name in posterior.domains if name not in (*maximized, *integrated)):
         if not posterior.stored[name].continuous:
-            found |= label_probabilities(posterior, name, none)[1]
+            found |= _concerning(label_probabilities(posterior, name, none)[1], (*maximized, *integrated))
             continue
         results = credible(posterior, posterior.curve(name), _CHECKED_LEVELS, none)
         for result in results if integrated else ():
@@ -132,7 +133,7 @@ def _doubts(posterior: Posterior, maximized: Sequence[str], integrated: Sequence
         for interval in wilks(posterior, name, _CHECKED_LEVELS, none) if maximized else ():
             found |= _concerning(interval.conditions, maximized)
         coarse += [name] * too_coarse(posterior, thinned, name, results)
-    return _concerning(found, (*maximized, *integrated)), coarse
+    return found, coarse
 
 
 def _concerning(conditions: Conditions, names: Sequence[str]) -> Conditions:

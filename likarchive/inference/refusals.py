@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from likarchive.errors import LikarchiveError, choices
-from likarchive.inference.results import treatment
+from likarchive.inference.results import Conditions, treatment
 from likarchive.model.archive import Archive
 from likarchive.model.parameter import Parameter
 from likarchive.model.units import conversion
@@ -37,6 +37,9 @@ class Refusals:
                 f"{remedy}; or override this with --allow {check} (allow=['{check}'])",
             )
         self.overridden.append({"check": check, "cause": f"{first.experiment} and {second.experiment} {clash}"})
+
+    def notes(self) -> list[str]:
+        return [f"Overridden: {each['cause']}." for each in self.overridden]
 
     def check_independent(self, archives: Sequence[Archive]) -> None:
         """No data may count twice, and all must rest on the same assumptions."""
@@ -137,8 +140,9 @@ def inherited(archives: Sequence[Archive], rename: Mapping[str, str] | None = No
     notes = [f"{d['experiment']}: {note}" for d in documents for note in d.get("notes", [])]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"The inputs have {len(notes) - _MOST_NOTES} more notes."]
-    ranges = {name: ends for conditions in every("conditions") for name, ends in conditions.get("ranges", {}).items()}
-    unknown = any(conditions.get("unknown_cells") for conditions in every("conditions"))
+    conditions = Conditions()
+    for stored in every("conditions"):
+        conditions |= Conditions.from_dict(stored)
     return {
         "experiment": " + ".join(names) if len(" + ".join(names)) <= 60 else f"Combination of {len(names)} inputs",
         "nuisances": treatment(every("nuisances")),
@@ -150,6 +154,6 @@ def inherited(archives: Sequence[Archive], rename: Mapping[str, str] | None = No
         "fixed": {rename.get(name, name): at for items in reversed(list(every("fixed"))) for name, at in items.items()},
         "coarse": [rename.get(name, name) for name in union("coarse")],
         "max_level": min(every("max_level"), default=None),
-        "conditions": {**({"ranges": ranges} if ranges else {}), **({"unknown_cells": True} if unknown else {})},
+        "conditions": conditions.to_dict(),
         "notes": notes,
     }

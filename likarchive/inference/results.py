@@ -29,6 +29,11 @@ class Conditions:
     ranges: Mapping[str, Interval] = field(default_factory=dict)  # "if P lies in [a, b]"
     unknown_cells: bool = False  # "if the unknown cells are excluded"
 
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Conditions":
+        ranges = {name: (low, high) for name, (low, high) in stored.get("ranges", {}).items()}
+        return cls(ranges, stored.get("unknown_cells", False))
+
     def __bool__(self) -> bool:
         return bool(self.ranges) or self.unknown_cells
 

@@ -39,14 +39,12 @@ class Settings:
             raise LikarchiveError(
                 "it holds a posterior, whose prior cannot be changed", "Build it with 'sampled_flat_in' instead"
             )
-        stored = {} if within_scan else metadata.get("conditions", {})
-        ranges = {name: (low, high) for name, (low, high) in stored.get("ranges", {}).items()}
         return cls(
             supported,
             chosen,
             within_scan,
             metadata["nuisances"],
-            Conditions(ranges, stored.get("unknown_cells", False)),
+            Conditions.from_dict({} if within_scan else metadata.get("conditions", {})),
             metadata.get("coarse", ()),
             archive.critical,
             metadata.get("posterior", False),

@@ -10,6 +10,7 @@ from likarchive.inference.domain import Domain
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array, along, lowest, node_profiles
+from likarchive.numerics.interpolant import HUGE
 from likarchive.numerics.levelsets import count_pieces, surface_thresholds
 from likarchive.numerics.refinement import subdivided
 
@@ -39,7 +40,7 @@ class Surface:
                 q = domain.weighted(q, f, axis)
             profiles = plane.node_profiles if q is plane.q else node_profiles(q)
             # A peak that the nodes did not show gets another pass, with these samples as its nodes.
-            guesses = [(f, np.fmin(profile, 1e30)) for (f, _), profile in zip(samples, profiles, strict=True)]
+            guesses = [(f, np.fmin(profile, HUGE)) for (f, _), profile in zip(samples, profiles, strict=True)]
             if q.size > _ENOUGH or all((profile < profile.min() + 4).sum() >= _IN_PEAK for _, profile in guesses):
                 break
         widths = []
@@ -85,8 +86,8 @@ class Surface:
 def _guess(domain: Domain, parameter: Parameter, profile: Array) -> tuple[Array, Array]:
     """Cell edges in the flat coordinate, and roughly how low q is at each."""
     edges = domain.edges(parameter)
-    profile = np.fmin(np.append(profile, profile[0]) if parameter.period else profile, 1e30)
-    return edges, np.fmin(domain.weighted(np.interp(domain.places(edges), parameter.edges, profile), edges), 1e30)
+    profile = np.fmin(np.append(profile, profile[0]) if parameter.period else profile, HUGE)
+    return edges, np.fmin(domain.weighted(np.interp(domain.places(edges), parameter.edges, profile), edges), HUGE)
 
 
 def _samples(edges: Array, q: Array) -> tuple[Array, Array]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from likarchive._version import __version__
 from likarchive.errors import LikarchiveError
-from likarchive.model.ceilings import MAX_METADATA_BYTES, MAX_SLICES, check_cells
+from likarchive.model.ceilings import MAX_SLICES, check_cells, check_metadata_size
 from likarchive.model.digest import content_digest
 from likarchive.model.likelihood import Likelihood
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, conditional_of
 from likarchive.model.tidying import tidied, zeroed
 from likarchive.numerics.arrays import Array, Values
 
@@ -153,7 +153,7 @@ class Archive:
 
     @cached_property
     def conditional(self) -> Parameter | None:
-        return next((p for p in self.parameters if p.conditional), None)
+        return conditional_of(self.parameters)
 
     @property
     def map(self) -> Map:
@@ -198,7 +198,7 @@ class Archive:
 
     def renamed(self, names: Mapping[str, str]) -> "Archive":
         """The same content under other parameter names."""
-        if not names:
+        if names.keys().isdisjoint(self.names):
             return self
         maps = tuple(
             Map(tuple(p.replace(name=names.get(p.name, p.name)) for p in block.parameters), **block.layers())
@@ -228,8 +228,7 @@ def _json(document: Mapping[str, Any]) -> str:
         text = json.dumps(document, default=plain, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise LikarchiveError(f"the metadata cannot be stored: {error}", "Use finite numbers and text") from error
-    if len(text) > MAX_METADATA_BYTES:
-        raise LikarchiveError(f"the metadata exceed {MAX_METADATA_BYTES:,} bytes", "Shorten the descriptive keys")
+    check_metadata_size(len(text))
     return text
 
 

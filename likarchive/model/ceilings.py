@@ -20,3 +20,8 @@ def check_cells(shape: Iterable[int], what: str = "the map", remedy: str = "Use 
         raise LikarchiveError(
             f"{what} would have {' x '.join(map(str, sizes))} cells, more than the limit of {MAX_CELLS:,}", remedy
         )
+
+
+def check_metadata_size(size: int) -> None:
+    if size > MAX_METADATA_BYTES:
+        raise LikarchiveError(f"the metadata exceed {MAX_METADATA_BYTES:,} bytes", "Shorten the descriptive keys")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from likarchive.errors import LikarchiveError, choices
+from likarchive.errors import LikarchiveError
 from likarchive.model.ceilings import MAX_AXES, check_cells
-from likarchive.model.parameter import Parameter, number
+from likarchive.model.parameter import Parameter, check_names, number
 from likarchive.numerics import holes
 from likarchive.numerics.arrays import (
     LAZY_CELLS,
@@ -72,8 +72,7 @@ class Map:
         return self.parameters[self.axis(name)]
 
     def axis(self, name: str) -> int:
-        if name not in self.names:
-            raise LikarchiveError(f"there is no parameter '{name}'", choices(name, self.names))
+        check_names([name], self.names)
         return self.names.index(name) - len(self.names)
 
     def layers(self) -> dict[str, Values]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -238,9 +238,11 @@ class Parameter:
         if kind == "lognormal":
             with np.errstate(divide="ignore"):
                 return (np.log(np.maximum(x, 0) / centre) / width) ** 2
-        if self.period:
-            return (((x - centre + self.period / 2) % self.period - self.period / 2) / width) ** 2
-        return ((x - centre) / width) ** 2
+        return (self.wrapped(x - centre) / width) ** 2
+
+    def wrapped(self, difference: Any) -> Any:
+        """A difference of two values, taken the short way round a periodic axis."""
+        return (difference + self.period / 2) % self.period - self.period / 2 if self.period else difference
 
     def index(self, value: Any, tolerance: float = 1e-3) -> int:
         """The slice with this label, or the one nearest to ``value`` within a relative ``tolerance``."""
@@ -287,6 +289,16 @@ class Parameter:
 
 
 _KEYS = [item.name for item in fields(Parameter) if item.name != "values"]
+
+
+def conditional_of(parameters: Iterable[Parameter]) -> Parameter | None:
+    return next((p for p in parameters if p.conditional), None)
+
+
+def check_names(names: Iterable[str], known: Collection[str], place: str | None = None) -> None:
+    for name in names:
+        if name not in known:
+            raise LikarchiveError(f"there is no parameter '{name}'", choices(name, known), place=place)
 
 
 def by_name(options: Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -13,7 +13,7 @@ from likarchive.numerics.slopes import derivatives
 
 EXCLUDED, UNKNOWN = 1, 2  # the state of a point; 0 is known
 _SPECIAL = np.array([0.0, np.inf, np.nan])
-_HUGE = 1e30  # from here up q is a stand-in for infinity, and its cube would overflow
+HUGE = 1e30  # from here up q is a stand-in for infinity, and its cube would overflow
 _ON_NODE = 1e-9  # of a step: the rounding that a change of unit or form leaves
 _BUCKETS = 2**13
 _PRODUCT = 2**18  # multiplications per product; above it BLAS starts threads, which stall on a busy machine
@@ -85,8 +85,8 @@ class Interpolant:
         self.shape = q.shape
         self.knots = {axis % q.ndim: Knots(values) for axis, values in nodes.items()}
         self.state: Array | None = None
-        if not q.max() < _HUGE:
-            self.state = np.add(~(q < _HUGE), np.isnan(q), dtype=np.uint8, order="C")
+        if not q.max() < HUGE:
+            self.state = np.add(~(q < HUGE), np.isnan(q), dtype=np.uint8, order="C")
             q = np.where(self.state, np.nan, q)
         self.terms = derivatives(q, {axis: knots.steps for axis, knots in self.knots.items()})
 

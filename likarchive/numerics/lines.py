@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from likarchive.numerics.arrays import Array, blocks, lowest, places_of
-from likarchive.numerics.interpolant import Interpolant
+from likarchive.numerics.interpolant import HUGE, Interpolant
 from likarchive.numerics.slopes import line_slopes
 
 
@@ -52,7 +52,7 @@ def minimum_near_lowest_node(nodes: Array, q: Array) -> Array:
     width = min(7, len(q))
     rows = np.clip((q == floor).argmax(0) - 3, 0, len(q) - width) + np.arange(width)[:, None]
     window, steps = np.take_along_axis(q, rows, 0), np.diff(nodes[rows], axis=0) / (nodes[-1] - nodes[0])
-    window[~(window < 1e30)], steps[steps == 0] = np.nan, np.nan
+    window[~(window < HUGE)], steps[steps == 0] = np.nan, np.nan
     return np.fmin(floor, _minimum(window, line_slopes(window, steps), steps)[1])
 
 

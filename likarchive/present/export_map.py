@@ -13,7 +13,6 @@ from likarchive.model.archive import DATASETS, Archive
 from likarchive.model.map import Map
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array, blocks, lowest, slabs
-from likarchive.present.export_outlines import heading
 from likarchive.present.tables import csv_text
 from likarchive.present.views import View
 from likarchive.present.wording import condition_text
@@ -46,7 +45,7 @@ def map_csv(archive: Archive) -> Iterator[str]:
     """The text of a table with a row for each node, in pieces."""
     layers = [layer for layer in archive.maps[0].layers() if layer != "toys"]
     condition = list(filter(None, [map_condition(archive)]))
-    names = [*(heading(View(p)) for p in archive.parameters), *(DATASETS[layer] for layer in layers)]
+    names = [*(View(p).heading for p in archive.parameters), *(DATASETS[layer] for layer in layers)]
     yield csv_text([names + ["condition"] * len(condition)])
     ending = "," + csv_text([condition]) if condition else "\n"
     for grid in archive.maps:

@@ -92,8 +92,8 @@ def outline_rows(summary: Summary) -> Iterator[list[Any]]:
     """A header, and a row for each point."""
     archive = summary.archive
     views = {name: view for name, view in summary.views.items() if view.parameter.continuous}
-    along = [heading(View(archive.conditional))] if archive.conditional else []
-    yield ["result", "level", "line", *along, *map(heading, views.values()), "given", "prior", "condition"]
+    along = [View(archive.conditional).heading] if archive.conditional else []
+    yield ["result", "level", "line", *along, *(view.heading for view in views.values()), "given", "prior", "condition"]
     count = 0
     for outline in outlines(summary):
         for line in outline.lines:
@@ -102,7 +102,3 @@ def outline_rows(summary: Summary) -> Iterator[list[Any]]:
             for point in line.tolist():
                 values = dict(zip(outline.names, point, strict=True))
                 yield [*head, *map(values.get, views), outline.given, outline.prior, outline.condition]
-
-
-def heading(view: View) -> str:
-    return f"{view.name} [{view.unit}]" if view.unit else view.name

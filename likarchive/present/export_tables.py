@@ -18,7 +18,7 @@ from likarchive.present.result import plain
 from likarchive.present.rounding import percent
 from likarchive.present.summary import Summary
 from likarchive.present.tables import one_line
-from likarchive.present.wording import prior_text
+from likarchive.present.wording import Q_LABEL, prior_text
 
 _KINDS = {
     "credible": "CI",
@@ -26,7 +26,6 @@ _KINDS = {
     "wilks": "CL, Wilks",
     "calibrated": "CL, calibrated",
 }
-_Q = r"$-2\ln(L/L_\mathrm{max})$"
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def map_tables(archive: Archive, rows: int) -> Iterator[DataTable]:
             if along:
                 cells[along.name] += [at] * grid.q.size
         sentences = [
-            f"{_Q} of the {data} data. Nuisance parameters: {archive.metadata['nuisances']}.",
+            f"{Q_LABEL} of the {data} data. Nuisance parameters: {archive.metadata['nuisances']}.",
             "The coordinates are the parameters themselves; inf is excluded and - is not known.",
             *([f"Each {along.name} is an analysis of its own, with its own zero."] if along else []),
             *map_remarks(archive),
@@ -88,7 +87,7 @@ def map_tables(archive: Archive, rows: int) -> Iterator[DataTable]:
         ]
         loss = f"Thinned to {len(values):,} of the archive's {stored:,} points." * (len(values) < stored)
         axes = [Column(p.name, p.unit, cells[p.name]) for p in archive.parameters]
-        yield DataTable(name, " ".join(sentences), axes, [Column(_Q, None, values)], loss)
+        yield DataTable(name, " ".join(sentences), axes, [Column(Q_LABEL, None, values)], loss)
 
 
 def _columns(rows: Sequence[Sequence[Any]]) -> dict[str, Sequence[Any]]:

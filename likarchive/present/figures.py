@@ -17,7 +17,6 @@ from likarchive.storage.files import atomic_file
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F")
-Q_LABEL = r"$-2\ln(L/L_\mathrm{max})$"
 STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.labelsize": 11,

@@ -140,6 +140,8 @@ class Limits(Result):
         return [self._table(curve) for curve in self.curves]
 
     def _table(self, curve: LimitCurve) -> Table:
+        most_contributors = max(len(point.contributors or ()) for point in curve.points)
+
         def cell(limit: Limit | None) -> str:
             if limit is None or limit.value is None:
                 return "-" if limit is None else NO_LIMIT
@@ -153,15 +155,14 @@ class Limits(Result):
                 pieces = interval_text(self.view.intervals(excess.intervals))
                 size = f"{sigma_text(excess.significance)} local excess:"
                 parts.append(joined(size, pieces, condition_text(excess.conditions, self.views), separator=" "))
-            if point.contributors and len(point.contributors) < max(len(p.contributors or ()) for p in curve.points):
+            if point.contributors and len(point.contributors) < most_contributors:
                 parts.append(f"only {', '.join(point.contributors)}")
             return joined(*parts, separator="; ")
 
         points, along = curve.points, curve.along
         columns: dict[str, list[str]] = {}
         if along:
-            name = f"{along.name} [{along.unit}]" if along.unit else along.name
-            columns[name] = [p.at if isinstance(p.at, str) else f"{p.at:.6g}" for p in points]
+            columns[View(along).heading] = [p.at if isinstance(p.at, str) else f"{p.at:.6g}" for p in points]
         columns[self.key.replace("_", " ")] = [cell(p.limit) for p in points]
         for index, sigma in enumerate(SIGMAS if curve.expected_from else ()):
             columns[f"{sigma:+d}σ" if sigma else "expected"] = [

@@ -14,13 +14,14 @@ from matplotlib.figure import Figure
 
 from likarchive.inference.results import Analysis, Contour, Estimate
 from likarchive.present.axes import OTHER_PRIOR
-from likarchive.present.figures import COLOURS, Q_LABEL, new_figure
+from likarchive.present.figures import COLOURS, new_figure
 from likarchive.present.limits import Limits
 from likarchive.present.panels import Scene
 from likarchive.present.plot_curves import draw_curve, height_for, pieces_on_axis
 from likarchive.present.plot_limits import ExclusionDrawing
 from likarchive.present.plot_regions import draw_outline, region_of
 from likarchive.present.views import View
+from likarchive.present.wording import Q_LABEL
 
 STATED, SWAPPED = "p0", "p1"
 _DASHES = ("-", "--", ":", "-.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from likarchive.inference.exclusion import Limit, LimitCurve
 from likarchive.inference.results import Credible, Estimate
-from likarchive.present.export_outlines import heading, pair_priors
+from likarchive.present.export_outlines import pair_priors
 from likarchive.present.limits import Limits
 from likarchive.present.page_figures import (
     STATED,
@@ -88,7 +88,7 @@ def summary_sections(summaries: Sequence[Summary], levels: Mapping[float, str]) 
             yield _section(title + given, figure, *_regions(entries, region.names, views))
         for name in entries[-1].analysis.estimates:
             figure = curve_figure(entries, scene, name, f"s{place}{name}")
-            yield _section(heading(views[name]) + given, figure, *_estimates(entries, name, views))
+            yield _section(views[name].heading + given, figure, *_estimates(entries, name, views))
         for name in entries[-1].analysis.odds:
             yield _section(name + given, "", _odds(entries, name, views))
     if len(result.slices) > _MOST_SLICES:

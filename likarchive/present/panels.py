@@ -11,7 +11,7 @@ from matplotlib.contour import QuadContourSet
 from likarchive.inference.results import Analysis, Estimate
 from likarchive.numerics.arrays import Array
 from likarchive.present.axes import Which, line_widths, on_log_scale, set_axis
-from likarchive.present.figures import COLOURS, Q_LABEL, literal
+from likarchive.present.figures import COLOURS, literal
 from likarchive.present.legend import Legend, condition_words
 from likarchive.present.plot_curves import curve_window, draw_curve, draw_estimate, height_for
 from likarchive.present.plot_regions import (
@@ -25,7 +25,7 @@ from likarchive.present.plot_regions import (
 )
 from likarchive.present.rounding import percent
 from likarchive.present.views import View
-from likarchive.present.wording import all_conditions
+from likarchive.present.wording import Q_LABEL, all_conditions
 
 # Blue is the colour map's and vermilion the other prior's.
 _INPUT_COLOURS = (*COLOURS[4:5], *COLOURS[2:4], "#332288", *COLOURS[5:], "#999933")

@@ -18,13 +18,14 @@ from likarchive.inference.reduction import reduce
 from likarchive.inference.results import Analysis
 from likarchive.model.archive import Archive
 from likarchive.model.parameter import number
-from likarchive.numerics.levels import Level
-from likarchive.present.figures import COLOURS, Q_LABEL, axes_for, literal, new_figure, save_figure, styled
+from likarchive.numerics.levels import Level, parse_levels
+from likarchive.present.figures import COLOURS, axes_for, literal, new_figure, save_figure, styled
 from likarchive.present.legend import condition_words, words
 from likarchive.present.panels import Scene
 from likarchive.present.rounding import percent
 from likarchive.present.summary import Summary, slice_name, summarize
 from likarchive.present.views import View
+from likarchive.present.wording import Q_LABEL
 
 _PANELS = 6
 
@@ -54,7 +55,7 @@ def plot(
     """
     comparison = compared(archives, combine, **combining)
     everything = comparison.all
-    asked = None if levels is None else [levels] if isinstance(levels, str | float) else list(levels)
+    asked = None if levels is None else parse_levels(levels)
     options = list(zip(shared_out(priors, everything), shared_out(show, everything), strict=True))
     main = len(everything) == 1 or comparison.combination is not None
 

@@ -38,6 +38,10 @@ class View:
             return _inverse(unit)
         return {"log10": f"log10({unit})", "sqrt": f"({unit})^0.5", "square": f"({unit})^2"}.get(self.form)
 
+    @property
+    def heading(self) -> str:
+        return f"{self.name} [{self.unit}]" if self.unit else self.name
+
     def value(self, x: Any) -> Any:
         if x is None or self.form == "linear":
             return x

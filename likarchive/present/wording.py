@@ -13,6 +13,7 @@ from likarchive.present.rounding import last_digit, magnitude, number, percent, 
 from likarchive.present.tables import Typeset, latex_text
 from likarchive.present.views import View
 
+Q_LABEL = r"$-2\ln(L/L_\mathrm{max})$"
 UNKNOWN_CELLS = "the unknown cells are excluded"
 _MOST_PIECES = 4  # that a sentence lists
 _DETECTED = 9  # q at a bound from which a result is quoted as a measurement and not as a limit: three sigma

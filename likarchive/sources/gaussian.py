@@ -47,9 +47,9 @@ def read(request: Request) -> Reading:
     check_cells([len(data), *(len(p.values) for p in axes)], remedy="Ask for fewer toys, or give coarser grids")
 
     columns = np.ix_(np.arange(len(data)), *(p.in_form(p.values, p.given_as) for p in axes))
-    pulls = [_wrapped(columns[i + 1] - data[columns[0], i], p) / sigma[i] for i, p in enumerate(axes)]
+    pulls = [p.wrapped(columns[i + 1] - data[columns[0], i]) / sigma[i] for i, p in enumerate(axes)]
     q = sum(sum(weight * pull for weight, pull in zip(row, pulls, strict=True)) ** 2 for row in whiten)
-    residuals = np.array([_wrapped(mean[i] - expected[i], p) for i, p in enumerate(axes)])
+    residuals = np.array([p.wrapped(mean[i] - expected[i]) for i, p in enumerate(axes)])
     if mean.size == 1 and expected[0] == limits[0, 0]:
         p_value, kind = gaussian_p_value(mean[0], sigma[0], null=expected[0]), "one-sided"
     else:
@@ -81,11 +81,6 @@ def _limits(parameter: Parameter) -> tuple[float, float]:
         return form.image
     low, high = np.sort(parameter.in_form(np.array([parameter.low, parameter.high]), form.name))
     return low, high
-
-
-def _wrapped(residual: Array, parameter: Parameter) -> Array:
-    period = parameter.period
-    return (residual + period / 2) % period - period / 2 if period else residual
 
 
 def _axis(parameter: Parameter, centres: Array, sigma: float, points: int, reach: float) -> Parameter:

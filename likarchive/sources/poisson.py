@@ -12,7 +12,7 @@ from likarchive.counting.experiment import Experiments
 from likarchive.counting.inputs import counts, numbers, positive
 from likarchive.errors import LikarchiveError
 from likarchive.model.ceilings import check_cells
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, conditional_of
 from likarchive.numerics.arrays import Array
 from likarchive.numerics.progress import progress
 from likarchive.sources.closed_form import layered, rate_parameter, toy_generator
@@ -23,7 +23,7 @@ def read(request: Request) -> Reading:
     options = request.options["poisson"]
     observed = np.atleast_1d(counts(options["observed"]))
     bins = _bins(options, observed.size, request.nuisances)
-    along = next((p for p in request.parameters if p.conditional), None)
+    along = conditional_of(request.parameters)
     parameter = rate_parameter([p for p in request.parameters if p is not along], "poisson", (0.0, None))
     slices, yields = _yields(options, along, observed.size)
     for row in yields:

@@ -8,7 +8,7 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError, choices, import_extra, located
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, conditional_of
 from likarchive.numerics.arrays import Array
 from likarchive.numerics.importance import sobol
 from likarchive.numerics.progress import progress
@@ -26,7 +26,7 @@ _HESSIAN_CELLS = 2**21  # in one batch of points
 def read(request: Request) -> Reading:
     options, method = request.options, _method(request)
     files = [request.folder / options[key] for key in ("pyhf", "patch") if key in options]
-    along = next((p for p in request.parameters if p.conditional), None)
+    along = conditional_of(request.parameters)
     axes = [p for p in request.parameters if not p.conditional]
     if "patch" not in options and (along or "name" in options or "where" in options):
         raise LikarchiveError("a workspace alone has no slices to choose from", "Give a patch set in 'patch'")

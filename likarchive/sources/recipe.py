@@ -12,7 +12,7 @@ from likarchive.errors import LikarchiveError, PathLike, choices, warn
 from likarchive.model.archive import Archive, Critical
 from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, check_names
 from likarchive.model.tidying import tidied
 from likarchive.numerics.levels import parse_level
 from likarchive.sources import stacking
@@ -133,10 +133,8 @@ class _Sources:
         if len(kinds) != 1:
             cause = f"it is both {' and '.join(kinds)}" if kinds else "no key says what kind of source this is"
             raise LikarchiveError(cause, choices(next(iter(source), ""), KINDS))
-        names = [p.name for p in parameters]
-        if unknown := [name for name in at if name not in names]:
-            raise LikarchiveError(f"there is no parameter '{unknown[0]}'", choices(unknown[0], names), place="at")
-        if len(at) == len(names):
+        check_names(at, [p.name for p in parameters], place="at")
+        if len(at) == len(parameters):
             raise LikarchiveError("'at' leaves no parameter for the source to scan", "Add the scanned parameter")
         options = {key: value for key, value in source.items() if key not in ("at", "offset")}
         check(options, f"source-{kinds[0]}")
@@ -198,8 +196,7 @@ def _critical(index: int, sources: _Sources, parameters: Sequence[Parameter]) ->
     entry, named = sources.recipe.keys["critical"][index], {p.name: p for p in parameters}
     with sources.recipe.at("critical", index):
         level, names, threshold = parse_level(entry["level"]), tuple(entry["parameters"]), entry["threshold"]
-        if unknown := [name for name in names if name not in named]:
-            raise LikarchiveError(f"there is no parameter '{unknown[0]}'", choices(unknown[0], named))
+        check_names(names, named)
         if isinstance(threshold, int | float):
             return Critical(level, names, float(threshold))
         grid, *others = sources.maps(("critical", index, "threshold"), threshold, [named[name] for name in names])

@@ -8,7 +8,7 @@ import numpy as np
 from likarchive.errors import LikarchiveError
 from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter, number
+from likarchive.model.parameter import Parameter, conditional_of, number
 from likarchive.model.profile import peak
 from likarchive.model.tidying import across_branches, merged, tidied
 from likarchive.numerics.arrays import Array, lowest
@@ -32,7 +32,7 @@ def placed(grid: Map, at: Mapping[str, Any], parameters: Sequence[Parameter]) ->
 
 def stacked(parts: Sequence[Map], parameters: Sequence[Parameter], along: Sequence[str]) -> list[Map]:
     """Parts that each have one node on the axes ``along``, as one map, or one for each conditional slice."""
-    conditional = next((p for p in parameters if p.conditional), None)
+    conditional = conditional_of(parameters)
     if conditional is None:
         return [_joined(parts, parameters, along)]
     if list(along) == [conditional.name]:
@@ -44,7 +44,7 @@ def by_slice(maps: Sequence[Map]) -> dict[float | str | None, list[Map]]:
     """The conditional slices of the maps, each with that axis of length one, by its value."""
     groups: dict[float | str | None, list[Map]] = {}
     for grid in maps:
-        axis = next((p for p in grid.parameters if p.conditional), None)
+        axis = conditional_of(grid.parameters)
         if axis is None:
             groups.setdefault(None, []).append(grid)
             continue

@@ -16,9 +16,9 @@ import numpy as np
 from h5py import h5a, h5d, h5g, h5l, h5o, h5t
 
 from likarchive.errors import LikarchiveError, PathLike, located
-from likarchive.model.ceilings import MAX_SLICES
+from likarchive.model.ceilings import MAX_SLICES, check_metadata_size
 from likarchive.numerics.arrays import blocks
-from likarchive.storage.layout import FORMAT, check_metadata_size
+from likarchive.storage.layout import FORMAT
 from likarchive.storage.stored import RESTORE, OpenFile
 
 _VERSIONS = "v110", "v110"  # the oldest HDF5 format in which headers and chunk indexes all carry checksums

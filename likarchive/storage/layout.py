@@ -10,7 +10,7 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError
 from likarchive.model.archive import Archive
-from likarchive.model.ceilings import MAX_METADATA_BYTES, MAX_NESTING
+from likarchive.model.ceilings import MAX_NESTING, check_metadata_size
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array
 from likarchive.storage.schemas import check
@@ -95,11 +95,6 @@ def with_digest(archive: Archive, digest: str) -> Archive:
     """Give ``archive`` a digest that is already known, which saves a pass over its arrays."""
     archive.__dict__["digest"] = digest
     return archive
-
-
-def check_metadata_size(size: int) -> None:
-    if size > MAX_METADATA_BYTES:
-        raise LikarchiveError(f"the metadata exceed {MAX_METADATA_BYTES:,} bytes", "Shorten the descriptive keys")
 
 
 def parsed_metadata(text: bytes) -> dict[str, Any]:

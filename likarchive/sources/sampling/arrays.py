@@ -9,7 +9,7 @@ import numpy as np
 
 from likarchive.errors import LikarchiveError, choices
 from likarchive.model.archive import Archive
-from likarchive.model.parameter import Parameter, number
+from likarchive.model.parameter import Parameter, check_names, number
 from likarchive.numerics.arrays import Array
 from likarchive.sources.arrays import new_archive, parameter_list
 from likarchive.sources.sampling.estimate import Samples
@@ -42,8 +42,7 @@ def marginals_from_samples(
     if groups is None:
         groups = [*itertools.combinations(names, 1), *itertools.combinations(names, 2)]
     keys = [(group,) if isinstance(group, str) else tuple(group) for group in groups]
-    if unknown := [name for key in keys for name in key if name not in names]:
-        raise LikarchiveError(f"there is no parameter '{unknown[0]}'", choices(unknown[0], names))
+    check_names(itertools.chain(*keys), names)
     return {key: archive(key) for key in keys}
 
 

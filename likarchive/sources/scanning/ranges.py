@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from likarchive.model.forms import FORMS
 from likarchive.model.parameter import Parameter
 from likarchive.numerics.arrays import Array
 from likarchive.numerics.newton import KINK, Landscape, minimize, spread, widened
@@ -29,7 +30,7 @@ def limits_of(parameter: Parameter) -> tuple[float, float]:
         return first, first + parameter.period
     if turn := parameter.branch_width:
         low, high = low if math.isfinite(low) else 0.0, high if math.isfinite(high) else turn
-    if parameter.flat in ("log10", "sqrt", "square", "reciprocal"):
+    if FORMS[parameter.flat].needs_positive:
         low = max(low, 0.0)
     return low, high
 

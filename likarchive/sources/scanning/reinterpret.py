@@ -13,7 +13,7 @@ from likarchive.inference.refusals import Refusals, called, inherited
 from likarchive.model.archive import Archive
 from likarchive.model.likelihood import Likelihood
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter
+from likarchive.model.parameter import Parameter, conditional_of
 from likarchive.model.units import conversion
 from likarchive.sources.arrays import new_archive, parameter_list
 from likarchive.sources.scanning.elimination import Elimination
@@ -74,7 +74,7 @@ def reinterpret(
         described["notes"].append("The map is unknown where a prediction lies outside what an input has scanned.")
     findings.failures = failures
     described["notes"] += findings.metadata(eliminations[0])["notes"]
-    described["notes"] += [f"Overridden: {each['cause']}." for each in refusals.overridden]
+    described["notes"] += refusals.notes()
     if coarse := described.pop("coarse"):
         described["notes"].append(f"An input was scanned too coarsely in {', '.join(coarse)}.")
     name = getattr(predict, "__name__", type(predict).__name__)
@@ -133,7 +133,7 @@ class _Theory:
         self._kept = {p.name: conversion(p.unit, old[p.name].unit) for p in axes if p.name in old}
         self._arguments = [p.name for p in axes if p.name not in old or _takes(predict, p.name)]
         check_signature(predict, self._arguments)
-        self._along = next((p.name for p in axes if p.conditional), None)
+        self._along = conditional_of(axes)
         self._slices_used: dict[tuple[int, Any], int] = {}
         self._factors = [{p.name: conversion(old[p.name].unit, p.unit) for p in a.parameters} for a in inputs]
         self._likelihoods = [
@@ -191,7 +191,7 @@ class _Theory:
         """Each conditional slice has its own zero, so one slice of the result may draw on only one of an input."""
         if not (conditional := self._inputs[number].conditional):
             return
-        pairs = np.broadcast_arrays(point[self._along] if self._along else 0, own[conditional.name])
+        pairs = np.broadcast_arrays(point[self._along.name] if self._along else 0, own[conditional.name])
         for at, value in set(zip(*(array.ravel().tolist() for array in pairs), strict=True)):
             index = conditional.index(value)
             if self._slices_used.setdefault((number, at), index) != index:

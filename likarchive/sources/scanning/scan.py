@@ -11,7 +11,7 @@ from likarchive.errors import LikarchiveError, PathLike, choices
 from likarchive.model.archive import Archive
 from likarchive.model.ceilings import check_cells
 from likarchive.model.map import Map
-from likarchive.model.parameter import Parameter, number
+from likarchive.model.parameter import Parameter, conditional_of, number
 from likarchive.model.tidying import tidied
 from likarchive.sources.arrays import new_archive, parameter_list
 from likarchive.sources.scanning.checkpoint import opened
@@ -149,7 +149,7 @@ def mapped(
     max_points: int,
 ) -> list[Map]:
     """One map, or one for each conditional slice if those are to find their own grids."""
-    conditional = next((p for p in axes if p.conditional), None)
+    conditional = conditional_of(axes)
     if conditional is None or all(len(p.values) for p in axes):
         return [surveyed([Survey(layer, run) for layer in layers], axes, findings, start, max_points)]
     maps = []
