@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from likarchive.cli import options
-from likarchive.storage.files import refuse_overwrite
 
 if TYPE_CHECKING:
     from likarchive.present.count import Count
@@ -39,7 +38,7 @@ def _finish(result: "Count | Coverage", plot: str | None, output: str | None, fo
         from likarchive.present.figures import save_figure
 
         if output:
-            refuse_overwrite(output, force)
+            result.check_path(output, force)  # before the figure is written
         figure: Any = result.plot().figure
         save_figure(figure, plot, force)
     options.emit(result, output, format, force)

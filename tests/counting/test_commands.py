@@ -143,3 +143,9 @@ def test_the_example_redraws_the_paper(tmp_path, capsys):
     assert half_lives == approx(np.array([[2.2, 1.1], [1.3, 1.4], [1.7, 0.78]]), abs=0.05)
     assert example["scatter"](10, "feldman_cousins") > 1.3 * example["scatter"](10, "bayes_upper")
     assert example["noisier_wins"](10, "feldman_cousins") > 3 * example["noisier_wins"](10, "bayes_upper")
+
+
+@pytest.mark.parametrize("line", ["count --observed 3 --background 1", "coverage --signal 0:2:3"])
+def test_an_unknown_output_format_leaves_no_figure(cli, line):
+    assert "cannot be written as 'xyz'" in cli(*line.split(), "--plot", "p.png", "-o", "r.xyz", status=1).output
+    assert not list(Path().iterdir())
