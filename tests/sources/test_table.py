@@ -121,7 +121,7 @@ def test_a_missing_value_is_unknown_or_excluded(file, mark):
         ("x y q\n", "no rows of numbers"),
         ("", "no rows of numbers"),
         (b"root\x00\x00", "ROOT file"),
-        (gzip.compress(lines().encode())[:-12], "damaged"),
+        (gzip.compress(lines().encode(), mtime=0)[:-12], "damaged"),
         (zipped(a=lines(), b=lines()), "holds 2 files.*'name'"),
     ],
 )
